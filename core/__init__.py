@@ -1,0 +1,1 @@
+"""What every other part shares: spans, runs, scores, telemetry dialects and the ledger."""

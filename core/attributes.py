@@ -1,0 +1,72 @@
+"""Lenient reading of OTLP attributes. A value of the wrong kind counts as absent."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+
+_INTEGER = re.compile(r"[+-]?\d{1,19}", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def plain(value: AnyValue) -> Any:
+    """An OTLP value as Python's own types."""
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [plain(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return {pair.key: plain(pair.value) for pair in value.kvlist_value.values}
+        case field:
+            return getattr(value, field)
+
+
+def as_integer(value: object) -> int | None:
+    if isinstance(value, str):
+        return int(value) if _INTEGER.fullmatch(value) else None
+    if isinstance(value, float):
+        return int(value) if math.isfinite(value) else None
+    return value if type(value) is int else None
+
+
+def as_number(value: object) -> float | None:
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value)
+    return value if (type(value) is float and math.isfinite(value)) or type(value) is int else None
+
+
+class Attributes:
+    """Values are decoded when they are asked for, since most never are."""
+
+    __slots__ = ("values",)
+
+    def __init__(self, pairs: Iterable[KeyValue]) -> None:
+        self.values: Mapping[str, AnyValue] = {pair.key: pair.value for pair in pairs}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def get(self, key: str) -> Any:
+        value = self.values.get(key)
+        return None if value is None else plain(value)
+
+    def text(self, key: str) -> str:
+        """The string under `key`, or an empty one."""
+        value = self.values.get(key)
+        return "" if value is None else value.string_value
+
+    def integer(self, key: str) -> int | None:
+        return as_integer(self.get(key))
+
+    def number(self, key: str) -> float | None:
+        return as_number(self.get(key))
+
+    def flag(self, key: str) -> bool:
+        value = self.values.get(key)
+        return value is not None and (value.bool_value or value.string_value == "true")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: plain(self.values[key]) for key in sorted(self.values)}

@@ -1,0 +1,40 @@
+"""Telemetry dialects, one module each. To add one, list it in `CONVENTIONS`."""
+
+from collections.abc import Iterable
+
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+
+from tracescore.core.conventions.base import Convention
+from tracescore.core.conventions.fullsend import Fullsend
+from tracescore.core.conventions.genai import GenAI
+from tracescore.core.span import Span
+
+FULLSEND = Fullsend()
+GENAI = GenAI()
+
+# The first that knows a span takes it, so dialects that extend GenAI come before it.
+CONVENTIONS: tuple[Convention, ...] = (
+    FULLSEND,
+    GENAI,
+)
+
+ROOT_NAMES = {convention.root_name: convention for convention in CONVENTIONS if convention.root_name}
+
+
+def classify(span: Span) -> None:
+    """Set the span's dialect and role."""
+    for convention in CONVENTIONS:
+        if (role := convention.role(span)) is not None:
+            span.convention, span.role = convention, role
+            return
+
+
+def leading_convention(spans: Iterable[Span]) -> Convention:
+    spoken = {span.convention for span in spans}
+    return next((convention for convention in CONVENTIONS if convention in spoken), GENAI)
+
+
+def carries_content(record: LogRecord) -> bool:
+    """Whether a log record may hold messages. Other logs are never buffered."""
+    name = record.event_name or next((p.value.string_value for p in record.attributes if p.key == "event.name"), "")
+    return name.startswith("gen_ai.") and name != "gen_ai.evaluation.result"

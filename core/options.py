@@ -1,0 +1,68 @@
+"""The base and the field types of everything that users write in YAML."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr, ValidationInfo, WithJsonSchema
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Options(BaseModel):
+    # Input is hidden from errors since it may be a secret.
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
+
+
+def parse_duration(text: object) -> float:
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|d)", str(text).strip())
+    if not match:
+        raise ValueError("expected a duration with a unit, such as 500ms, 2s, 10m, 2h or 7d")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def _from_folder(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _existing_file(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+def _read_secret(value: object, info: ValidationInfo) -> object:
+    match value:
+        case {"env": str(name)}:
+            if not os.environ.get(name, "").strip():
+                raise ValueError(f"the environment variable {name} is not set")
+            return os.environ[name].strip()
+        case {"file": str(name)}:
+            path = _from_folder(Path(name), info)
+            try:
+                return path.read_text(encoding="utf-8-sig").strip()
+            except OSError as error:
+                raise ValueError(f"cannot read {path}: {error.strerror}") from None
+        case dict():
+            raise ValueError("expected text, {env: NAME} or {file: PATH}")
+    return value
+
+
+def _fit_for_a_header(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", secret.get_secret_value()):
+        raise ValueError("expected one line of ASCII text that is not empty")
+    return secret
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema({"type": "string", "examples": ["30s"]})]
+"""Seconds, written with a unit."""
+
+RelativePath = Annotated[Path, AfterValidator(_from_folder)]
+"""A path that starts from the folder of the file that names it."""
+
+ExistingFile = Annotated[RelativePath, AfterValidator(_existing_file)]
+
+Secret = Annotated[SecretStr, BeforeValidator(_read_secret), AfterValidator(_fit_for_a_header)]
+"""A credential: the text itself, `{env: NAME}` or `{file: PATH}`."""

@@ -1,0 +1,48 @@
+"""Spans and log records while nobody is reading them: in the buffer, in a queue or kept in the ledger."""
+
+from collections.abc import Iterable, Sequence
+
+import msgpack
+
+from tracescore.core.conventions import classify
+from tracescore.core.span import LogRecord, Origin, Span
+
+Record = tuple[Origin, bytes]
+"""One span or log record, as protobuf."""
+
+
+def pack(records: Sequence[Record]) -> bytes:
+    """The stored form: `[[resource, scope, is_log, [record, ...]], ...]` in MessagePack."""
+    groups: dict[Origin, list[bytes]] = {}
+    for origin, encoded in records:
+        groups.setdefault(origin, []).append(encoded)
+    return msgpack.packb([(origin.resource, origin.scope, origin.is_log, group) for origin, group in groups.items()])
+
+
+def unpack(packed: bytes) -> list[Record]:
+    records: list[Record] = []
+    for resource, scope, is_log, group in msgpack.unpackb(packed):
+        origin = Origin.of(resource, scope, is_log)
+        records += [(origin, encoded) for encoded in group]
+    return records
+
+
+def decode(records: Iterable[Record]) -> tuple[dict[bytes, Span], list[LogRecord]]:
+    """Classified spans by id, and log records. Repeats count once."""
+    spans: dict[bytes, Span] = {}
+    logs: dict[bytes, LogRecord] = {}
+    for origin, encoded in records:
+        if origin.is_log:
+            logs[encoded] = LogRecord(origin, encoded)
+            continue
+        span = Span(origin, encoded)
+        # Of two that share an id but differ, the one kept must not depend on which came first.
+        rival = spans.get(span.span_id)
+        if rival is None or (span.end_ns, len(encoded), encoded) > (rival.end_ns, len(rival.encoded), rival.encoded):
+            classify(span)
+            spans[span.span_id] = span
+    return spans, list(logs.values())
+
+
+def records_of(items: Iterable[Span | LogRecord]) -> list[Record]:
+    return [(item.origin, item.encoded) for item in items]

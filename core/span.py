@@ -1,0 +1,133 @@
+"""Spans and log records, decoded from the bytes in which they arrived."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+from weakref import WeakValueDictionary
+
+from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from tracescore.core.attributes import Attributes, plain
+from tracescore.core.descriptors import variant
+
+if TYPE_CHECKING:
+    from tracescore.core.conventions.base import Convention
+
+NO_PARENT = frozenset({b"", bytes(8)})
+REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+ENTRY_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER})
+
+
+class Role(Enum):
+    AGENT = auto()
+    MODEL = auto()
+    TOOL = auto()
+    OTHER = auto()
+
+
+class Origin:
+    """The resource and scope that spans or log records came with. Equal ones are one object."""
+
+    _known: ClassVar[WeakValueDictionary[tuple[bytes, bytes, bool], Any]] = WeakValueDictionary()
+
+    def __init__(self, resource: bytes, scope: bytes, is_log: bool) -> None:
+        self.resource, self.scope, self.is_log = resource, scope, is_log
+
+    @classmethod
+    def of(cls, resource: bytes, scope: bytes, is_log: bool) -> Self:
+        origin: Self = cls._known.setdefault((resource, scope, is_log), cls(resource, scope, is_log))
+        return origin
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        return Attributes(Resource.FromString(self.resource).attributes)
+
+    @cached_property
+    def service(self) -> str:
+        return self.attributes.text("service.name")
+
+    @cached_property
+    def scope_name(self) -> str:
+        return InstrumentationScope.FromString(self.scope).name
+
+
+def _attributes_as_map(message: DescriptorProto) -> None:
+    # A list of key-value pairs and a map are the same on the wire. As a map, the parser indexes them in C.
+    if message.name != "Span":
+        return
+    entry = message.nested_type.add(name="AttributesEntry")
+    entry.options.map_entry = True
+    entry.field.add(name="key", number=1, type=FieldDescriptorProto.TYPE_STRING)
+    entry.field.add(name="value", number=2, type_name=".opentelemetry.proto.common.v1.AnyValue")
+    for field in message.field:
+        if field.name == "attributes":
+            field.type_name = ".opentelemetry.proto.trace.v1.Span.AttributesEntry"
+
+
+_parse_span = variant(trace_pb2.Span.DESCRIPTOR, _attributes_as_map).FromString
+
+
+class Span(Attributes):
+    """One span. Read its attributes with `get`, `text`, `integer`, `number` and `flag`."""
+
+    __slots__ = ("_proto", "convention", "encoded", "name", "origin", "parent_id", "role", "span_id", "start_ns")
+
+    def __init__(self, origin: Origin, encoded: bytes) -> None:
+        proto = _parse_span(encoded)
+        self._proto: trace_pb2.Span = proto
+        self.values = proto.attributes
+        self.origin = origin
+        self.encoded = encoded
+        self.name: str = proto.name
+        self.span_id: bytes = proto.span_id
+        self.parent_id: bytes = b"" if (parent := proto.parent_span_id) in NO_PARENT else parent
+        self.start_ns: int = proto.start_time_unix_nano
+        self.convention: Convention | None = None
+        self.role = Role.OTHER
+
+    @property
+    def end_ns(self) -> int:
+        return self._proto.end_time_unix_nano
+
+    @property
+    def is_local_root(self) -> bool:
+        """Whether this is where the trace entered its process."""
+        return not self.parent_id or bool(self._proto.flags & REMOTE_PARENT) or self._proto.kind in ENTRY_KINDS
+
+    @property
+    def failed(self) -> bool:
+        return self._proto.status.code == trace_pb2.Status.STATUS_CODE_ERROR
+
+    @property
+    def status_message(self) -> str:
+        return self._proto.status.message
+
+    @property
+    def events(self) -> list[tuple[str, Attributes]]:
+        return [(event.name, Attributes(event.attributes)) for event in self._proto.events]
+
+
+class LogRecord(Attributes):
+    __slots__ = ("_proto", "encoded", "origin", "span_id", "time_ns")
+
+    def __init__(self, origin: Origin, encoded: bytes) -> None:
+        self._proto = logs_pb2.LogRecord.FromString(encoded)
+        super().__init__(self._proto.attributes)
+        self.origin = origin
+        self.encoded = encoded
+        self.span_id = self._proto.span_id
+        self.time_ns = self._proto.time_unix_nano or self._proto.observed_time_unix_nano
+
+    @property
+    def event_name(self) -> str:
+        return self._proto.event_name or self.text("event.name")
+
+    @property
+    def body(self) -> Any:
+        return plain(self._proto.body)

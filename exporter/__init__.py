@@ -1,0 +1,1 @@
+"""Scores out: one module a destination, the delivery loop, and score metrics."""
