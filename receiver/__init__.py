@@ -1,0 +1,1 @@
+"""OTLP in, the durable span buffer, and the decision that a run has ended."""

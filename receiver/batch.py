@@ -1,0 +1,96 @@
+"""Sorting one request's spans or log records by trace."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from opentelemetry.proto.logs.v1.logs_pb2 import ScopeLogs
+from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans
+
+from tracescore.core.conventions import ROOT_NAMES, carries_content
+from tracescore.core.records import Record
+from tracescore.core.score import OWN_SCOPE
+from tracescore.core.selector import SpanSelector
+from tracescore.core.span import ENTRY_KINDS, NO_PARENT, REMOTE_PARENT, Origin
+from tracescore.receiver.signals import LOGS, Decoded
+
+MAX_ORIGIN_BYTES = 256 * 2**10
+
+REJECTIONS = {
+    "malformed": "could not be decoded",
+    "invalid_id": "had a trace, span or parent id of the wrong length, or all zeros",
+    "resource_too_large": "had a resource and scope over 256 KiB",
+}
+_NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
+_FULLSEND_SCORE = "fullsend.eval_measure"
+
+
+@dataclass
+class Batch:
+    traces: dict[bytes, list[Record]] = field(default_factory=dict)
+    may_have_ended: set[bytes] = field(default_factory=set)
+    """Traces that gained a span which could be, or reveal, a run's root."""
+    accepted: int = 0
+    ignored: int = 0
+    """Scores that came back, and log records without message content."""
+    rejected: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def complaint(self) -> str:
+        return "; ".join(f"{count} {REJECTIONS[reason]}" for reason, count in self.rejected.items())
+
+
+def sort_by_trace(decoded: Decoded, selectors: Sequence[SpanSelector] = ()) -> Batch:
+    batch, needles = Batch(), [selector.needle for selector in selectors]
+    if decoded.malformed:
+        batch.rejected["malformed"] = decoded.malformed
+    resources, scopes, items = decoded.signal.levels
+    for group in getattr(decoded.request, resources):
+        resource = group.resource.SerializeToString()
+        for scoped in getattr(group, scopes):
+            scope = scoped.scope.SerializeToString()
+            if scoped.scope.name == OWN_SCOPE:
+                batch.ignored += len(getattr(scoped, items))
+            elif len(resource) + len(scope) > MAX_ORIGIN_BYTES:
+                batch.rejected["resource_too_large"] += len(getattr(scoped, items))
+            elif decoded.signal is LOGS:
+                _add_logs(batch, Origin.of(resource, scope, True), scoped)
+            else:
+                _add_spans(batch, Origin.of(resource, scope, False), scoped, needles)
+    batch.accepted = sum(map(len, batch.traces.values()))
+    return batch
+
+
+def _add_spans(batch: Batch, origin: Origin, scoped: ScopeSpans, needles: Sequence[bytes]) -> None:
+    # This loop runs for every span received, so it reads no attribute.
+    traces = batch.traces
+    for span in scoped.spans:
+        trace_id, span_id, parent_id, name = span.trace_id, span.span_id, span.parent_span_id, span.name
+        valid = len(trace_id) == 16 and len(span_id) == 8 and len(parent_id) in (0, 8)
+        if not valid or trace_id == _NO_TRACE or span_id == _NO_SPAN:
+            batch.rejected["invalid_id"] += 1
+            continue
+        if name == _FULLSEND_SCORE:
+            batch.ignored += 1
+            continue
+        encoded = span.SerializeToString()
+        traces.setdefault(trace_id, []).append((origin, encoded))
+        if (
+            parent_id in NO_PARENT
+            or name in ROOT_NAMES
+            or span.flags & REMOTE_PARENT
+            or span.kind in ENTRY_KINDS
+            or (needles and any(needle in encoded for needle in needles))
+        ):
+            batch.may_have_ended.add(trace_id)
+
+
+def _add_logs(batch: Batch, origin: Origin, scoped: ScopeLogs) -> None:
+    for record in scoped.log_records:
+        trace_id = record.trace_id
+        if not any(trace_id) or not carries_content(record):
+            batch.ignored += 1
+        elif len(trace_id) != 16 or len(record.span_id) != 8:
+            batch.rejected["invalid_id"] += 1
+        else:
+            batch.traces.setdefault(trace_id, []).append((origin, record.SerializeToString()))
