@@ -1,0 +1,1 @@
+"""Manifests, the scorer registry, and one module a scorer."""
