@@ -11,3 +11,5 @@ class Clock(Protocol):
 
     def time(self) -> float:
         """Seconds since the epoch, for what is stored."""
+
+    def sleep(self, seconds: float, /) -> None: ...

@@ -13,6 +13,7 @@ from tracescore.core.text import storable
 
 MAX_NAME = 256
 MAX_EXPLANATION = 4000
+MAX_DETAILS = 12
 
 OWN_SCOPE = "tracescore"
 """The instrumentation scope of exported scores, by which they are known if they come back."""
@@ -70,14 +71,15 @@ class Subject(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> Self:
         root = run.root
+        last = root or max(run.spans, key=lambda span: span.end_ns)
         return cls(
             run.trace_id,
             run.span_id,
             storable(run.agent or "", MAX_NAME),
             storable(root.text("fullsend.work_item_id"), 2048) if root else "",
             run.convention,
-            root.origin.resource if root else b"",
-            root.end_ns if root else 0,
+            last.origin.resource,
+            last.end_ns,
             storable(run.response_id or "", MAX_NAME),
         )
 

@@ -1,0 +1,69 @@
+"""The ledger: scores, the memory of closed runs, and the work that follows from them, in one database.
+
+Sharing a database lets a run's scores, its deliveries and the fact that it is closed commit together or not at all.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from tracescore.core.clock import Clock
+from tracescore.core.errors import UserError
+from tracescore.core.ledger.closed_traces import ClosedTraces
+from tracescore.core.ledger.digests import Digests
+from tracescore.core.ledger.jobs import Jobs, NewJob
+from tracescore.core.ledger.kept_runs import KeptRun, KeptRuns
+from tracescore.core.ledger.migrations import MIGRATIONS
+from tracescore.core.ledger.outbox import Outbox
+from tracescore.core.ledger.scores import Scores
+from tracescore.core.score import Score
+from tracescore.core.sqlite import Database
+from tracescore.core.trace_memory import TraceMemory
+
+FILE_NAME = "ledger.db"
+
+
+@dataclass
+class Entry:
+    """What is committed in one step."""
+
+    scores: list[Score] = field(default_factory=list)
+    memories: Mapping[bytes, TraceMemory] = field(default_factory=dict)
+    kept: list[KeptRun] = field(default_factory=list)
+    jobs: list[NewJob] = field(default_factory=list)
+    finished_jobs: list[int] = field(default_factory=list)
+
+
+class Ledger:
+    def __init__(self, data_dir: Path, clock: Clock) -> None:
+        self.database = Database(data_dir / FILE_NAME, MIGRATIONS)
+        self._clock = clock
+        self.scores = Scores(self.database)
+        self.closed_traces = ClosedTraces(self.database)
+        self.outbox = Outbox(self.database)
+        self.jobs = Jobs(self.database)
+        self.kept_runs = KeptRuns(self.database)
+        self.digests = Digests(self.database)
+
+    @classmethod
+    def existing(cls, data_dir: Path, clock: Clock) -> Self:
+        """For commands that read a service's ledger, which may be running."""
+        if not (data_dir / FILE_NAME).is_file():
+            raise UserError(f"{data_dir} holds no ledger; give the service's --data-dir")
+        return cls(data_dir, clock)
+
+    def commit(self, entry: Entry, destinations: Sequence[str]) -> list[Score]:
+        """Returns the scores that were new. Only those are queued for delivery."""
+        now = self._clock.time()
+        with self.database.writing() as transaction:
+            new = self.scores.add(transaction, entry.scores, now)
+            self.outbox.add(transaction, destinations, new, now)
+            self.closed_traces.add(transaction, entry.memories, now)
+            self.kept_runs.add(transaction, entry.kept, now)
+            self.jobs.add(transaction, entry.jobs, now)
+            self.jobs.remove(transaction, entry.finished_jobs)
+        return new
+
+    def close(self) -> None:
+        self.database.close()

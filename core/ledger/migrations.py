@@ -1,0 +1,73 @@
+"""The ledger's schema, one entry a version. Times are seconds since the epoch.
+
+Large values come last in a row, so that reading the other columns never touches them.
+"""
+
+from tracescore.core.sqlite import Migration
+
+_VERSION_1 = (
+    """CREATE TABLE scores (
+        id INTEGER PRIMARY KEY,
+        trace_id TEXT NOT NULL,
+        span_id TEXT NOT NULL,
+        name TEXT NOT NULL,
+        version TEXT NOT NULL,
+        scored_at REAL NOT NULL,
+        agent TEXT NOT NULL,
+        label TEXT NOT NULL,
+        value REAL NOT NULL,
+        reason TEXT,
+        work_item_id TEXT NOT NULL,
+        details TEXT,
+        explanation TEXT NOT NULL,
+        UNIQUE (trace_id, span_id, name, version)
+    )""",
+    "CREATE INDEX scores_by_time ON scores (scored_at)",
+    """CREATE TABLE closed_traces (
+        id INTEGER PRIMARY KEY,
+        trace_id BLOB NOT NULL,
+        expires_at REAL NOT NULL,
+        memory BLOB NOT NULL
+    )""",
+    "CREATE INDEX closed_traces_by_trace ON closed_traces (trace_id)",
+    "CREATE INDEX closed_traces_by_expiry ON closed_traces (expires_at)",
+    """CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY,
+        destination TEXT NOT NULL,
+        score_count INTEGER NOT NULL,
+        created_at REAL NOT NULL,
+        due_at REAL NOT NULL DEFAULT 0,
+        waiting_since REAL,
+        refusal TEXT,
+        scores BLOB NOT NULL
+    )""",
+    "CREATE INDEX outbox_by_destination ON outbox (destination, refusal, id, due_at, score_count, created_at)",
+    """CREATE TABLE jobs (
+        id INTEGER PRIMARY KEY,
+        queue TEXT NOT NULL,
+        created_at REAL NOT NULL,
+        size INTEGER NOT NULL,
+        definition TEXT NOT NULL,
+        run BLOB NOT NULL
+    )""",
+    "CREATE INDEX jobs_by_queue ON jobs (queue, id, size, created_at)",
+    """CREATE TABLE kept_runs (
+        id INTEGER PRIMARY KEY,
+        trace_id TEXT NOT NULL,
+        span_id TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        kept_at REAL NOT NULL,
+        size INTEGER NOT NULL,
+        run BLOB NOT NULL,
+        UNIQUE (trace_id, span_id)
+    )""",
+    "CREATE INDEX kept_runs_by_time ON kept_runs (kept_at, size)",
+    """CREATE TABLE digests (
+        agent TEXT NOT NULL,
+        version TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        PRIMARY KEY (agent, version)
+    )""",
+)
+
+MIGRATIONS: tuple[Migration, ...] = (_VERSION_1,)
