@@ -22,15 +22,19 @@ from tracescore.receiver.signals import MAX_REQUEST_BYTES, SIGNALS, Undecodable
 
 Report = Callable[[str], None]
 """Is told of each line that could not be read."""
+Progress = Callable[[int, int], None]
+"""Is told how many traces have been handed out, and how many there are."""
 
 _PRETTY_OPENING = re.compile(r'\{\s*("\w+"\s*:\s*\[\s*\{?)?')
 _NOT_SPACE = re.compile(r"\S")
 _TOO_LONG = "longer than the limit of 64 MiB; write it as one OTLP request a line"
 
 
-def read_runs(paths: Sequence[Path], selectors: Sequence[SpanSelector], report: Report) -> Iterator[Run]:
+def read_runs(
+    paths: Sequence[Path], selectors: Sequence[SpanSelector], report: Report, progress: Progress | None = None
+) -> Iterator[Run]:
     """Every run in the files, trace by trace in order of first appearance. `-` is standard input."""
-    for trace_id, records in read_traces(paths, report):
+    for trace_id, records in read_traces(paths, report, progress):
         yield from runs_in(trace_id, records, selectors)
 
 
@@ -39,7 +43,9 @@ def runs_in(trace_id: bytes, records: Sequence[Record], selectors: Sequence[Span
     return examine(trace_id, records, TraceMemory(), Timing(final=Cause.ABANDONED), Rules(selectors=selectors)).runs
 
 
-def read_traces(paths: Sequence[Path], report: Report) -> Iterator[tuple[bytes, list[Record]]]:
+def read_traces(
+    paths: Sequence[Path], report: Report, progress: Progress | None = None
+) -> Iterator[tuple[bytes, list[Record]]]:
     # A trace may be spread over any lines of any file. Sorting on disk keeps one trace at a time in memory.
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE parts (trace_id BLOB, records BLOB)")
@@ -48,8 +54,11 @@ def read_traces(paths: Sequence[Path], report: Report) -> Iterator[tuple[bytes, 
                 parts = [(trace_id, pack(records)) for trace_id, records in batch.traces.items()]
                 scratch.executemany("INSERT INTO parts VALUES (?, ?)", parts)
         scratch.execute("CREATE INDEX parts_by_trace ON parts (trace_id)")
+        [(total,)] = scratch.execute("SELECT count(DISTINCT trace_id) FROM parts")
         order = scratch.execute("SELECT trace_id FROM parts GROUP BY trace_id ORDER BY min(rowid)")
-        for (trace_id,) in order:
+        for done, (trace_id,) in enumerate(order):
+            if progress:
+                progress(done, total)
             rows = scratch.execute("SELECT records FROM parts WHERE trace_id = ?", (trace_id,))
             yield trace_id, [record for (packed,) in rows for record in unpack(packed)]
 

@@ -22,7 +22,7 @@ _parse = partial(json_format.ParseDict, ignore_unknown_fields=True, max_recursio
 
 def from_json(signal: Signal, body: bytes) -> Decoded:
     try:
-        document = json.loads(body.decode("utf-8-sig", errors="replace"))
+        document = json.loads(body.decode("utf-8-sig", errors="replace") or "{}")
     except (ValueError, RecursionError) as error:
         raise Undecodable(describe_json_error(error)) from None
     return from_document(signal, document)

@@ -1,6 +1,7 @@
 """The two OTLP signals that come in, and what decoding gives for either."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -26,7 +27,7 @@ class Signal:
 
     name: str
     request: type[Request]
-    response: type[Message]
+    response: Callable[..., Message]
     item: type[Message]
     service: str
     levels: tuple[str, str, str]

@@ -1,0 +1,53 @@
+"""OTLP over gRPC."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import grpc
+
+from tracescore.core.address import HostPort
+from tracescore.core.web_server import cannot_listen
+from tracescore.receiver.intake import Intake, Refusal
+from tracescore.receiver.otlp_protobuf import from_protobuf
+from tracescore.receiver.signals import MAX_REQUEST_BYTES, SIGNALS, Signal
+from tracescore.receiver.tls import ServerTls
+
+WORKERS = 4
+
+_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    # Otherwise a second service could bind the same port and silently take half of each trace.
+    ("grpc.so_reuseport", 0),
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+)
+
+
+class GrpcServer:
+    def __init__(self, intake: Intake, address: HostPort, tls: ServerTls | None) -> None:
+        self._intake = intake
+        handlers = [
+            grpc.method_handlers_generic_handler(
+                signal.service, {"Export": grpc.unary_unary_rpc_method_handler(partial(self._export, signal))}
+            )
+            for signal in SIGNALS.values()
+        ]
+        self._server = grpc.server(ThreadPoolExecutor(WORKERS, "grpc"), handlers, options=_OPTIONS)
+        try:
+            where = str(address)
+            port = self._server.add_secure_port(where, tls.for_grpc()) if tls else self._server.add_insecure_port(where)
+        except RuntimeError:
+            raise cannot_listen(address, "the port is in use, or the host is not this machine") from None
+        self.address = HostPort(address.host, port)
+        self._server.start()
+
+    def stop(self) -> None:
+        self._server.stop(grace=2).wait()
+
+    def _export(self, signal: Signal, body: bytes, context: grpc.ServicerContext) -> bytes:
+        try:
+            self._intake.authenticate(str(dict(context.invocation_metadata()).get("authorization", "")))
+            return self._intake.accept(lambda: from_protobuf(signal, body)).SerializeToString()
+        except Refusal as refusal:
+            context.set_trailing_metadata((("grpc-status-details-bin", refusal.status().SerializeToString()),))
+            context.abort(refusal.problem.code, str(refusal))

@@ -1,0 +1,112 @@
+"""What gRPC and HTTP have in common: a request goes into the buffer, and gets an answer or a refusal."""
+
+from collections.abc import Callable
+from enum import Enum
+
+import grpc
+import structlog
+from google.protobuf.message import Message
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+from prometheus_client import CollectorRegistry, Counter
+from pydantic import SecretStr
+
+from tracescore.core.errors import StorageError
+from tracescore.core.web_server import bears_token
+from tracescore.receiver.batch import REJECTIONS
+from tracescore.receiver.buffer import Overloaded, SpanBuffer
+from tracescore.receiver.signals import SIGNALS, Decoded, Undecodable
+
+RETRY_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+class Problem(Enum):
+    """The one place that says which refusals a sender should retry: those that are 503 and UNAVAILABLE."""
+
+    UNAUTHENTICATED = ("unauthenticated", 401, grpc.StatusCode.UNAUTHENTICATED)
+    UNDECODABLE = ("undecodable", 400, grpc.StatusCode.INVALID_ARGUMENT)
+    UNSUPPORTED = ("unsupported", 415, grpc.StatusCode.UNIMPLEMENTED)
+    TOO_LARGE = ("too_large", 413, grpc.StatusCode.RESOURCE_EXHAUSTED)
+    STALLED = ("stalled", 503, grpc.StatusCode.UNAVAILABLE)
+    OVERLOADED = ("overloaded", 503, grpc.StatusCode.UNAVAILABLE)
+    STORAGE = ("storage", 503, grpc.StatusCode.UNAVAILABLE)
+
+    def __init__(self, reason: str, http_status: int, code: grpc.StatusCode) -> None:
+        self.reason, self.http_status, self.code = reason, http_status, code
+        self.retryable = code is grpc.StatusCode.UNAVAILABLE
+
+
+class Refusal(Exception):
+    def __init__(self, problem: Problem, message: str) -> None:
+        super().__init__(message)
+        self.problem = problem
+
+    def status(self) -> Status:
+        status = Status(code=self.problem.code.value[0], message=str(self))
+        if self.problem.retryable:
+            status.details.add().Pack(RetryInfo(retry_delay={"seconds": RETRY_SECONDS}))
+        return status
+
+
+class Intake:
+    def __init__(self, buffer: SpanBuffer, token: SecretStr | None, registry: CollectorRegistry) -> None:
+        self._buffer, self._token = buffer, token
+        self._storage_failing = False
+        self._accepted = Counter(
+            "tracescore_records_accepted", "Spans and log records written to the buffer.", ["signal"], registry=registry
+        )
+        self._ignored = Counter(
+            "tracescore_records_ignored",
+            "Scores that came back, and log records without message content.",
+            ["signal"],
+            registry=registry,
+        )
+        self._rejected = Counter(
+            "tracescore_records_rejected",
+            "Bad spans and log records, left out of requests that were otherwise accepted.",
+            ["signal", "reason"],
+            registry=registry,
+        )
+        self._refused = Counter(
+            "tracescore_requests_refused", "Requests that were refused whole.", ["reason"], registry=registry
+        )
+        for problem in Problem:
+            self._refused.labels(problem.reason)
+        for signal in SIGNALS:
+            self._accepted.labels(signal)
+            self._ignored.labels(signal)
+            for reason in REJECTIONS:
+                self._rejected.labels(signal, reason)
+
+    def authenticate(self, authorization: str) -> None:
+        if not bears_token(authorization, self._token):
+            raise self.refusal(Problem.UNAUTHENTICATED, "a valid bearer token is needed")
+
+    def accept(self, decode: Callable[[], Decoded]) -> Message:
+        """The OTLP response, given only once the request is on disk. Raises Refusal."""
+        try:
+            decoded = decode()
+            batch = self._buffer.add(decoded)
+        except Undecodable as error:
+            raise self.refusal(Problem.UNDECODABLE, str(error)) from None
+        except Overloaded:
+            raise self.refusal(Problem.OVERLOADED, "scoring has fallen behind") from None
+        except StorageError as error:
+            if not self._storage_failing:
+                log.error("cannot buffer spans; senders are told to retry", error=str(error))
+            self._storage_failing = True
+            raise self.refusal(Problem.STORAGE, "the buffer cannot be written") from None
+        self._storage_failing = False
+        signal = decoded.signal
+        self._accepted.labels(signal.name).inc(batch.accepted)
+        self._ignored.labels(signal.name).inc(batch.ignored)
+        for reason, count in batch.rejected.items():
+            self._rejected.labels(signal.name, reason).inc(count)
+        partial = {signal.rejected_field: batch.rejected.total(), "error_message": batch.complaint}
+        return signal.response(partial_success=partial if batch.rejected.total() else None)
+
+    def refusal(self, problem: Problem, message: str) -> Refusal:
+        self._refused.labels(problem.reason).inc()
+        return Refusal(problem, message)
