@@ -1,0 +1,48 @@
+"""The settings that every destination on a network has."""
+
+import ssl
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tracescore.core.options import Duration, ExistingFile, Secret
+from tracescore.exporter.destination import DestinationSettings
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected a URL that starts with http:// or https://")
+    return url
+
+
+class Connection(DestinationSettings):
+    endpoint: Annotated[str, AfterValidator(_http_url)] = Field(repr=False)
+    headers: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Secret] = Field(default_factory=dict)
+    timeout: Duration = Field(10.0, gt=0)
+    ca_file: ExistingFile | None = Field(None, description="Trust this authority instead of the usual ones.")
+    cert_file: ExistingFile | None = Field(None, description="A client certificate.")
+    key_file: ExistingFile | None = None
+
+    @model_validator(mode="after")
+    def _certificates_load(self) -> Self:
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ValueError("a client certificate and its key must be given together")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            if self.ca_file:
+                context.load_verify_locations(self.ca_file)
+            if self.cert_file:
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except OSError as error:
+            raise ValueError(f"expected PEM certificates, and a key without a passphrase ({error.strerror})") from None
+        return self
+
+    @property
+    def host(self) -> str:
+        """Safe to log: the rest of a URL may hold a credential."""
+        return urlsplit(self.endpoint).netloc.rpartition("@")[2]
+
+    def plain_headers(self) -> dict[str, str]:
+        return {name: value.get_secret_value() for name, value in self.headers.items()}

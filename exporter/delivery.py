@@ -1,0 +1,131 @@
+"""Moving scores from the outbox to one destination, at least once."""
+
+import threading
+from collections.abc import Sequence
+
+import structlog
+
+from tracescore.core.clock import Clock
+from tracescore.core.errors import StorageError
+from tracescore.core.ledger.outbox import Outbox, Parcel
+from tracescore.core.retry import backoff
+from tracescore.core.score import Score
+from tracescore.exporter.delivery_metrics import DeliveryMetrics
+from tracescore.exporter.destination import Destination, Receipt, Refused, Unavailable
+
+POLL_SECONDS = 1.0
+"""How soon postponed parcels, and those that another process has queued again, are noticed."""
+EARLY_PAUSE = (1.0, 60.0)
+"""The shortest and longest pause before early scores are tried again."""
+
+log = structlog.get_logger()
+
+
+def send_dividing(destination: Destination, scores: Sequence[Score]) -> Receipt:
+    """Halve a refused batch until the scores at fault stand alone. Raises Unavailable."""
+    try:
+        return destination.send(scores)
+    except Refused as refusal:
+        if not refusal.divisible or len(scores) == 1:
+            return Receipt(refused=[(score, str(refusal)) for score in scores])
+    middle = len(scores) // 2
+    first, second = send_dividing(destination, scores[:middle]), send_dividing(destination, scores[middle:])
+    return Receipt(first.refused + second.refused, first.early + second.early)
+
+
+class Delivery:
+    """Each destination has its own, on its own thread, so that a dead one delays no other."""
+
+    def __init__(
+        self,
+        name: str,
+        destination: Destination,
+        outbox: Outbox,
+        metrics: DeliveryMetrics,
+        clock: Clock,
+        *,
+        explanations: bool = True,
+    ) -> None:
+        self.name = name
+        self._destination, self._outbox, self._metrics, self._clock = destination, outbox, metrics, clock
+        self._explanations = explanations
+        self._log = log.bind(destination=name)
+        self._failures = 0
+        self._last_complaint: str | None = None
+        self._news = threading.Event()
+        metrics.add_destination(name)
+
+    @property
+    def failing(self) -> bool:
+        return self._failures > 0
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self._news.clear()
+            pause = self.step()
+            if pause is None:
+                self._news.wait(POLL_SECONDS)
+            else:
+                stop.wait(pause)
+
+    def step(self) -> float | None:
+        """Send one batch. Returns the seconds to pause for, or None when there was nothing to send."""
+        try:
+            parcels = self._outbox.due(self.name, self._clock.time())
+            if not parcels:
+                return None
+            scores = [score for parcel in parcels.values() for score in parcel.scores]
+            receipt = send_dividing(self._destination, self._redacted(scores))
+            left_over = [rest for parcel in parcels.values() for rest in self._left_over(parcel, receipt)]
+            self._outbox.replace(self.name, list(parcels), left_over)
+        except Unavailable as error:
+            return self._failed(error)
+        except StorageError as error:
+            return self._failed(Unavailable("storage", str(error)))
+        self._succeeded(len(scores), left_over)
+        return 0.0
+
+    def _redacted(self, scores: list[Score]) -> list[Score]:
+        return scores if self._explanations else [score._replace(explanation="") for score in scores]
+
+    def _left_over(self, parcel: Parcel, receipt: Receipt) -> list[Parcel]:
+        if not receipt.refused and not receipt.early:
+            return []
+        now = self._clock.time()
+        since = now if parcel.waiting_since is None else min(parcel.waiting_since, now)
+        gave_up = now - since >= self._destination.wait_for_trace
+        early_fate = "the destination never received the trace" if gave_up else None
+        refusals = {score.key: early_fate for score in receipt.early} | {s.key: why for s, why in receipt.refused}
+        groups: dict[str | None, list[Score]] = {}
+        for score in parcel.scores:
+            if score.key in refusals:
+                groups.setdefault(refusals[score.key], []).append(score)
+        due_at = now + min(max((now - since) / 2, EARLY_PAUSE[0]), EARLY_PAUSE[1])
+        return [Parcel(scores, parcel.created_at, due_at, since, refusal) for refusal, scores in groups.items()]
+
+    def _failed(self, error: Unavailable) -> float:
+        self._failures += 1
+        self._metrics.failed(self.name, error.trouble)
+        self._complain("cannot deliver scores; they are kept and will be sent again", str(error))
+        return max(backoff(self._failures), error.retry_after or 0)
+
+    def _succeeded(self, sent: int, left_over: list[Parcel]) -> None:
+        refused = [parcel for parcel in left_over if parcel.refusal]
+        delivered = sent - sum(len(parcel.scores) for parcel in left_over)
+        self._metrics.sent(self.name, delivered, sum(len(parcel.scores) for parcel in refused))
+        if self._failures:
+            self._log.info("delivering again", failed_attempts=self._failures)
+        self._failures = 0
+        if refused:
+            self._complain("scores were refused and set aside; see `tracescore deliveries`", str(refused[0].refusal))
+        elif delivered:
+            self._last_complaint = None
+
+    def _complain(self, event: str, error: str) -> None:
+        """One line for each new kind of trouble. Its repeats are counted instead."""
+        if error != self._last_complaint:
+            self._log.warning(event, error=error)
+        self._last_complaint = error

@@ -1,0 +1,72 @@
+"""`eval-measurements.jsonl`: each row once and whole, whatever crashes."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tracescore.core.score import Score
+from tracescore.exporter.destination import Destination, Receipt, Unavailable
+
+FILE_NAME = "eval-measurements.jsonl"
+ROTATE_BYTES = 100 * 2**20
+ROTATED_FILES = 10
+TAIL_BYTES = 48 * 2**20
+"""More than the rows of any one delivery."""
+
+
+class JsonlFile(Destination):
+    """Only the last delivery can have been written without being acknowledged, so the file's tail shows any repeat."""
+
+    def __init__(self, folder: Path, rotate_bytes: int = ROTATE_BYTES) -> None:
+        self._path, self._rotate_bytes = folder / FILE_NAME, rotate_bytes
+        self._last_lines: set[bytes] | None = None
+
+    def send(self, scores: Sequence[Score]) -> Receipt:
+        lines = [json.dumps(score.row()).encode() + b"\n" for score in scores]
+        try:
+            written, self._last_lines = self._last_lines or self._mend_and_read_tail(), None
+            unwritten = [line for line in lines if line not in written]
+            # Rotating in the middle of a repeat would hide its first part from the next restart.
+            if len(unwritten) == len(lines):
+                self._rotate_if_full()
+            self._append(b"".join(unwritten))
+        except OSError as error:
+            raise Unavailable("storage", f"cannot write {self._path}: {error.strerror}") from None
+        self._last_lines = set(lines)
+        return Receipt()
+
+    def _mend_and_read_tail(self) -> set[bytes]:
+        with self._path.open("a+b") as file:
+            start = file.seek(max(file.tell() - TAIL_BYTES, 0))
+            tail = file.read()
+            whole = tail.rfind(b"\n") + 1
+            file.truncate(start + whole)
+        self._sync_folder()
+        return set(tail[:whole].splitlines(keepends=True))
+
+    def _append(self, data: bytes) -> None:
+        created = not self._path.exists()
+        with self._path.open("ab") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if created:
+            self._sync_folder()
+
+    def _rotate_if_full(self) -> None:
+        if not self._path.exists() or self._path.stat().st_size < self._rotate_bytes:
+            return
+        names = (re.fullmatch(r"eval-measurements\.(\d+)\.jsonl", path.name) for path in self._path.parent.iterdir())
+        rotated = sorted((int(match[1]), match[0]) for match in names if match)
+        self._path.rename(self._path.with_suffix(f".{rotated[-1][0] + 1 if rotated else 1:06}.jsonl"))
+        for _, name in rotated[: 1 - ROTATED_FILES]:
+            self._path.with_name(name).unlink()
+
+    def _sync_folder(self) -> None:
+        folder = os.open(self._path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
