@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from tracescore.core.options import Options
+from tracescore.core.options import Duration, Options
 from tracescore.core.yaml_file import Place, explain, field_names
 from tracescore.scorers.base import Scorer
 from tracescore.scorers.conditions import Condition
@@ -35,6 +35,7 @@ class Header(Options):
     name: Identifier | None = Field(None, description="The score's name; the scorer's by default.")
     sample: float = Field(1.0, ge=0, le=1, description="The share of traces to score.")
     only_if: Condition | None = Field(None, description="Other runs get no score from this measurement.")
+    time_limit: Duration = Field(10.0, gt=0, le=3600, description="For a scorer that runs in a worker process.")
     required: bool = Field(True, description="Whether a skip stops a release at the gate.")
 
 
@@ -69,8 +70,15 @@ class Measurement:
 
     @classmethod
     def from_definition(cls, definition: str) -> Self:
+        """If the scorer can no longer be loaded, as when its module is gone, the measurement comes without one."""
         entry, folder = json.loads(definition)
-        return cls.parse(entry, Path(folder))
+        try:
+            return cls.parse(entry, Path(folder))
+        except InvalidMeasurement:
+            header = Header.model_validate(
+                {key: entry[key] for key in ("id", "scorer", "version", "name") if key in entry}
+            )
+            return cls(header, None, entry, Path(folder))
 
     @cached_property
     def definition(self) -> str:

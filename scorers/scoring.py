@@ -1,19 +1,18 @@
 """Applying a manifest to a run. The service, the command line and the gate all score through here."""
 
 import math
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-
-import structlog
+from itertools import islice
+from pathlib import Path
 
 from tracescore.core.run import Cause, Run
-from tracescore.core.score import MAX_EXPLANATION, MAX_NAME, Label, Score, Subject, Verdict
+from tracescore.core.score import MAX_DETAILS, MAX_EXPLANATION, MAX_NAME, Label, Score, Subject, Verdict
 from tracescore.core.text import storable
 from tracescore.scorers.base import Lane
 from tracescore.scorers.manifest import Manifest
 from tracescore.scorers.measurement import Measurement
-
-log = structlog.get_logger()
 
 _CUT_SHORT = {
     Cause.EVICTED: "the buffer was full, so the run was closed before it ended",
@@ -52,10 +51,11 @@ def guarded(measurement: Measurement, run: Run, score: Callable[[Run], Verdict])
     """Whatever the scorer does, the result is a well-formed verdict, and missing spans never become a pass."""
     try:
         verdict = score(run)
-    except Exception as error:
-        # The message could quote the run's content, so only the kind of error leaves the process.
-        log.debug("scorer raised", measurement=measurement.version, exc_info=True)
-        return Verdict.errored(f"the scorer raised {type(error).__name__}", reason="scorer_raised")
+    except Exception as error:  # noqa: BLE001 - a scorer that raises costs only its own score
+        # The error's message could quote the run's content or a key, so only its kind and place are given.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        return Verdict.errored(f"the scorer raised {type(error).__name__} at {place}", reason="scorer_raised")
     if not _well_formed(verdict):
         return Verdict.errored("the scorer did not return a Verdict with a value from 0 to 1", reason="bad_verdict")
     if verdict.label is Label.PASS and run.incomplete and measurement.scorer and measurement.scorer.needs_every_call:
@@ -64,18 +64,31 @@ def guarded(measurement: Measurement, run: Run, score: Callable[[Run], Verdict])
 
 
 def to_score(subject: Subject, measurement: Measurement, verdict: Verdict) -> Score:
+    tidy = tidied(verdict)
     return Score(
         subject,
         measurement.name,
         measurement.version,
+        tidy.label,
+        tidy.value,
+        tidy.explanation,
+        tidy.reason,
+        tidy.details,
+    )
+
+
+def tidied(verdict: Verdict) -> Verdict:
+    """Within the limits of what is stored."""
+    details = {
+        storable(key, MAX_NAME): storable(value, MAX_NAME) if isinstance(value, str) else value
+        for key, value in islice(verdict.details.items(), MAX_DETAILS)
+    }
+    return Verdict(
         verdict.label,
-        float(verdict.value) if verdict.label in (Label.PASS, Label.FAIL) else 0.0,
         storable(verdict.explanation, MAX_EXPLANATION),
+        float(verdict.value) if verdict.label in (Label.PASS, Label.FAIL) else 0.0,
         storable(verdict.reason, MAX_NAME) if verdict.reason else None,
-        {
-            storable(key, MAX_NAME): storable(value, MAX_NAME) if isinstance(value, str) else value
-            for key, value in verdict.details.items()
-        },
+        details,
     )
 
 

@@ -1,5 +1,6 @@
 """Arguments and output that several commands have in common."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -24,6 +25,17 @@ config_option = click.option(
 data_dir_option = click.option(
     "--data-dir", metavar="DIR", help="Where the buffer, the ledger and the rows are kept.  [default: tracescore-data]"
 )
+
+
+def listen_options(command: Callable[..., None]) -> Callable[..., None]:
+    for flag, meaning, port in (
+        ("--admin", "Health, metrics and the page", 9464),
+        ("--http", "OTLP over HTTP", 14318),
+        ("--grpc", "OTLP over gRPC", 14317),
+    ):
+        command = click.option(flag, metavar="HOST:PORT", help=f"{meaning}.  [default: 127.0.0.1:{port}]")(command)
+    return command
+
 
 SCORE_HEADING = f"{'TRACE':<8}  {'RUN':<8}  {'AGENT':<16}  {'SCORE':<20}  {'LABEL':<5}  VALUE  EXPLANATION"
 

@@ -2,15 +2,21 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import click
 
+from tracescore.cli.progress import progress
 from tracescore.cli.shared import SCORE_HEADING, files_argument, manifests_option, score_line, warn
+from tracescore.core.run import Run
 from tracescore.core.score import Label
 from tracescore.receiver.files import read_runs
+from tracescore.scorers.lanes import Lanes
+from tracescore.scorers.manifest import Manifest
 from tracescore.scorers.manifests import Manifests
-from tracescore.scorers.scoring import guarded, score_at_once, to_score
+from tracescore.scorers.offline import score_runs
 
 
 @click.command("score")
@@ -18,17 +24,34 @@ from tracescore.scorers.scoring import guarded, score_at_once, to_score
 @manifests_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON row a line instead of a table.")
 def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> None:
-    """Score the runs in OTLP JSON files. Nothing is stored or exported."""
+    """Score the runs in OTLP JSON files. Nothing is stored or exported.
+
+    FILES hold traces or logs, as JSON lines or one document, gzipped or not; - is standard input.
+    The exit status is 0 whatever the scores are.
+    """
     loaded = Manifests.load(manifests)
-    labels: Counter[Label] = Counter()
-    for run in read_runs(files, loaded.selectors, warn):
-        if manifest := loaded.for_run(run):
-            scoring = score_at_once(run, manifest)
-            later = [
-                to_score(scoring.subject, m, guarded(m, run, m.scorer.score)) for m in scoring.deferred if m.scorer
-            ]
-            for score in scoring.scores + later:
+    for warning in loaded.warnings():
+        warn(warning)
+    labels, unscored = Counter[Label](), Counter[str]()
+    with closing(Lanes()) as lanes, progress("Scoring") as bar:
+        runs = read_runs(files, loaded.selectors, warn, bar.update)
+        for _, scores in score_runs(_with_manifests(runs, loaded, unscored), lanes):
+            for score in scores:
                 if not labels and not as_json:
-                    click.echo(SCORE_HEADING)
+                    bar.print(SCORE_HEADING)
                 labels[score.label] += 1
-                click.echo(json.dumps(score.row()) if as_json else score_line(score))
+                bar.print(json.dumps(score.row()) if as_json else score_line(score))
+    for agent, count in unscored.most_common(10):
+        warn(f"not scored, since no manifest is for the agent '{agent}': {count} run(s)")
+    tally = ", ".join(f"{labels[label]} {label}" for label in Label)
+    warn(tally if labels else "no scores; `tracescore inspect` shows what the files hold")
+
+
+def _with_manifests(
+    runs: Iterable[Run], manifests: Manifests, unscored: Counter[str]
+) -> Iterator[tuple[Run, Manifest]]:
+    for run in runs:
+        if manifest := manifests.for_run(run):
+            yield run, manifest
+        else:
+            unscored[(run.agent or "")[:100]] += 1

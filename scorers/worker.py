@@ -1,0 +1,39 @@
+"""The process in which isolated scorers run. It is started with the number of its socket."""
+
+import signal
+import sys
+from dataclasses import astuple
+from functools import lru_cache
+from multiprocessing.connection import Connection
+
+import msgpack
+
+from tracescore.core.score import Verdict
+from tracescore.core.stored_run import unpack_run
+from tracescore.scorers.measurement import Measurement
+from tracescore.scorers.scoring import guarded, tidied
+
+_load = lru_cache(maxsize=256)(Measurement.from_definition)
+
+
+def _score(definition: str, packed_run: bytes) -> Verdict:
+    measurement, run = _load(definition), unpack_run(packed_run)
+    assert measurement.scorer
+    # Left to the kernel, the alarm ends even code that never returns to Python, and even if the service has died.
+    signal.setitimer(signal.ITIMER_REAL, measurement.header.time_limit)
+    verdict = guarded(measurement, run, measurement.scorer.score)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return tidied(verdict)
+
+
+def _serve(connection: Connection) -> None:
+    while True:
+        try:
+            request = connection.recv_bytes()
+            connection.send_bytes(msgpack.packb(astuple(_score(*msgpack.unpackb(request)))))
+        except (EOFError, ConnectionError):
+            return
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))

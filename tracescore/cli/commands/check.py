@@ -1,0 +1,28 @@
+"""`tracescore check`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from tracescore.cli.shared import config_option, manifests_option
+from tracescore.core.errors import UserError
+from tracescore.core.text import printable
+from tracescore.scorers.manifests import Manifests
+from tracescore.service.settings import ROWS_DESTINATION, load_settings
+
+
+@click.command("check")
+@config_option
+@manifests_option
+def command(config: Path | None, manifests: Path | None) -> None:
+    """Validate the settings and manifests that `serve` would use. Exits with 2 on any problem."""
+    settings = load_settings(config, {"manifests": manifests}, os.environ)
+    loaded = Manifests.load(settings.manifests)
+    if warnings := loaded.warnings():
+        raise UserError("\n".join(warnings))
+    for manifest in loaded:
+        source = manifest.file.path if settings.manifests else "built-in manifest"
+        names = ", ".join(measurement.name for measurement in manifest.measurements) or "no measurements"
+        click.echo(printable(f"ok  {source}: agent {manifest.agent}: {names}"))
+    click.echo(f"ok  destinations: {', '.join([ROWS_DESTINATION, *(each.name for each in settings.destinations)])}")

@@ -1,0 +1,66 @@
+"""`tracescore deliveries`."""
+
+import json
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from tracescore.cli.shared import config_option, data_dir_option
+from tracescore.cli.stores import open_ledger
+from tracescore.core.errors import UserError
+from tracescore.core.ledger.outbox import Backlog, Outbox
+from tracescore.core.text import did_you_mean, printable
+
+destination_argument = click.argument("destination", required=False)
+
+
+@click.group("deliveries")
+def command() -> None:
+    """List the scores that a destination refused, and send them again.
+
+    These work on the data folder of a running or stopped service.
+    """
+
+
+@command.command("list")
+@destination_argument
+@config_option
+@data_dir_option
+@click.option("--json", "as_json", is_flag=True, help="Print each refused score as a JSON row.")
+def list_refused(destination: str | None, config: Path | None, data_dir: str | None, as_json: bool) -> None:
+    """Show what waits and what was refused, for one destination or for all."""
+    with closing(open_ledger(config, data_dir, time)) as ledger:
+        backlogs = _backlogs(ledger.outbox, destination)
+        for name, backlog in backlogs.items():
+            reasons = Counter[str]()
+            for parcel in ledger.outbox.refused(name):
+                reasons[str(parcel.refusal)] += len(parcel.scores)
+                for score in parcel.scores if as_json else ():
+                    click.echo(json.dumps({"destination": name, "refusal": parcel.refusal} | score.row()))
+            if not as_json:
+                click.echo(f"{name}: {backlog.pending} waiting, {backlog.refused} refused")
+                for reason, count in reasons.most_common():
+                    click.echo(printable(f"  {count:>6}  {reason}"))
+    if not backlogs:
+        click.echo("Every score has been delivered.", err=as_json)
+
+
+@command.command("retry")
+@destination_argument
+@config_option
+@data_dir_option
+def retry(destination: str | None, config: Path | None, data_dir: str | None) -> None:
+    """Queue refused scores again, for one destination or for all."""
+    with closing(open_ledger(config, data_dir, time)) as ledger:
+        count = sum(ledger.outbox.send_again(name) for name in _backlogs(ledger.outbox, destination))
+    click.echo(f"Queued {count} score(s) again.")
+
+
+def _backlogs(outbox: Outbox, destination: str | None) -> dict[str, Backlog]:
+    backlogs = outbox.backlogs()
+    if destination and destination not in backlogs:
+        raise UserError(f"nothing is undelivered for '{destination}'{did_you_mean(destination, backlogs)}")
+    return {destination: backlogs[destination]} if destination else backlogs

@@ -1,0 +1,1 @@
+"""A sample agent, and the manifest that scores it."""

@@ -1,0 +1,106 @@
+"""The durable queues of measurements that run in a worker process or against a judge."""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+import structlog
+from prometheus_client import CollectorRegistry, Gauge
+
+from tracescore.core.clock import Clock
+from tracescore.core.ledger import Entry
+from tracescore.core.ledger.jobs import Job, Jobs, NewJob, QueueState
+from tracescore.core.run import Run
+from tracescore.core.score import Label, Subject, Verdict
+from tracescore.core.stored_run import pack_run, unpack_run
+from tracescore.scorers.lanes import Lanes, queue_of
+from tracescore.scorers.measurement import Measurement
+from tracescore.scorers.scoring import Scoring, to_score
+from tracescore.service.recorder import Recorder
+from tracescore.service.threads import Threads
+
+MAX_QUEUE_BYTES = 2**30
+POLL_SECONDS = 1.0
+
+log = structlog.get_logger()
+
+
+class JobRunner:
+    """A job leaves its queue in the commit that records its score, so a crash only repeats the work."""
+
+    def __init__(
+        self, jobs: Jobs, lanes: Lanes, recorder: Recorder, threads: Threads, registry: CollectorRegistry, clock: Clock
+    ) -> None:
+        self._jobs, self._lanes, self._recorder, self._threads, self._clock = jobs, lanes, recorder, threads, clock
+        self._running: dict[str, set[int]] = {}
+        self._lock = threading.Lock()
+        self._news = threading.Event()
+        self._load = lru_cache(maxsize=256)(Measurement.from_definition)
+        self._backlog = Gauge(
+            "tracescore_job_backlog", "Scores that wait for a judge or a worker process.", ["queue"], registry=registry
+        )
+        self._age = Gauge(
+            "tracescore_job_backlog_age_seconds", "The age of the oldest that waits.", ["queue"], registry=registry
+        )
+
+    def enqueue(self, work: Sequence[tuple[Run, Scoring]], entry: Entry) -> None:
+        """Add a job to the entry for each deferred measurement, or an `error` if its queue is full."""
+        queues = self._threads.insist(self._jobs.queues)
+        for run, scoring in work:
+            packed = pack_run(run)
+            for measurement in scoring.deferred:
+                queue = queue_of(measurement)
+                state = queues.get(queue.name, QueueState())
+                if state.jobs < queue.max_jobs and state.size < MAX_QUEUE_BYTES:
+                    entry.jobs.append(NewJob(queue.name, measurement.definition, packed))
+                    queues[queue.name] = QueueState(state.jobs + 1, state.size + len(packed))
+                else:
+                    why = f"the queue {queue.name} is full, with {state.jobs} runs waiting"
+                    verdict = Verdict.errored(why, reason=queue.full_reason)
+                    self._recorder.add(entry, run, [to_score(scoring.subject, measurement, verdict)])
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def is_idle(self) -> bool:
+        return not self._jobs.queues()
+
+    def run(self) -> None:
+        while not self._threads.stop.is_set():
+            self._news.clear()
+            for queue in self._threads.insist(self._jobs.queues):
+                self._fill(queue)
+            self._news.wait(POLL_SECONDS)
+
+    def show(self) -> None:
+        queues, now = self._jobs.queues(), self._clock.time()
+        for name in {*self._running, *queues}:
+            state = queues.get(name, QueueState())
+            self._backlog.labels(name).set(state.jobs)
+            self._age.labels(name).set(0 if state.oldest is None else max(now - state.oldest, 0))
+
+    def _fill(self, queue: str) -> None:
+        # Held throughout, so that a job which finishes meanwhile is not taken for one that never started.
+        with self._lock:
+            running = self._running.setdefault(queue, set())
+            while True:
+                oldest = self._threads.insist(lambda: self._jobs.oldest(queue, len(running) + 1))
+                job = next((job for job in oldest if job.id not in running), None)
+                if job is None or len(running) >= queue_of(self._load(job.definition)).concurrency:
+                    return
+                running.add(job.id)
+                self._threads.start(f"job {job.id}", partial(self._perform, job), joined=False)
+
+    def _perform(self, job: Job) -> None:
+        measurement = self._load(job.definition)
+        run = unpack_run(self._threads.insist(lambda: self._jobs.run_of(job)))
+        verdict = self._lanes.score(measurement, run)
+        # Stopping ends the workers, which is no fault of the scorer's. The job stays for the next start.
+        if self._threads.stop.is_set() and verdict.label is Label.ERROR:
+            return
+        entry = Entry(finished_jobs=[job.id])
+        self._recorder.add(entry, run, [to_score(Subject.of(run), measurement, verdict)])
+        self._recorder.commit(entry)
+        with self._lock:
+            self._running[job.queue].discard(job.id)
+        self.wake()

@@ -1,0 +1,46 @@
+"""Committing scores to the ledger, and telling those who wait for them."""
+
+from collections.abc import Callable, Sequence
+
+from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.ledger.kept_runs import KeptRun
+from tracescore.core.run import Cause, Run
+from tracescore.core.score import Label, Score
+from tracescore.core.stored_run import pack_run
+from tracescore.scorers.measurement import trace_fraction
+from tracescore.service.settings import Settings
+from tracescore.service.threads import Threads
+
+Listener = Callable[[Sequence[Score]], None]
+
+_WORTH_A_LOOK = (Label.FAIL, Label.ERROR)
+
+
+class Recorder:
+    def __init__(
+        self,
+        ledger: Ledger,
+        settings: Settings,
+        threads: Threads,
+        destinations: Sequence[str],
+        listeners: Sequence[Listener],
+    ) -> None:
+        self._ledger, self._settings, self._threads = ledger, settings, threads
+        self._destinations, self._listeners = destinations, listeners
+
+    def add(self, entry: Entry, run: Run, scores: Sequence[Score]) -> None:
+        """Put a run's scores in the entry, and the run itself if it is to be kept."""
+        entry.scores += scores
+        if scores and self._keeps(run, scores):
+            entry.kept.append(KeptRun(scores[0].subject, pack_run(run)))
+
+    def commit(self, entry: Entry) -> None:
+        new = self._threads.insist(lambda: self._ledger.commit(entry, self._destinations))
+        for listener in self._listeners if new else ():
+            listener(new)
+
+    def _keeps(self, run: Run, scores: Sequence[Score]) -> bool:
+        if not self._settings.keep_runs_for or run.root is None or run.cause is Cause.TOO_LARGE:
+            return False
+        sampled = trace_fraction(run.trace_id) < self._settings.keep_runs_sample
+        return sampled or any(score.label in _WORTH_A_LOOK for score in scores)

@@ -1,0 +1,88 @@
+"""The service's settings. Flags outrank `TRACESCORE_*` variables, which outrank the config file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ByteSize, Field, ValidationError, field_validator
+
+from tracescore.core.address import Address, HostPort
+from tracescore.core.errors import UserError
+from tracescore.core.options import Duration, Options, RelativePath, Secret
+from tracescore.core.yaml_file import YamlFile, explain, field_names
+from tracescore.exporter.destination import DestinationSettings
+from tracescore.exporter.otel_environment import destinations_from
+from tracescore.exporter.registry import AnyDestination
+from tracescore.receiver.tls import ServerTls
+
+ROWS_DESTINATION = "jsonl"
+_RESERVED_NAMES = (ROWS_DESTINATION, "otlp-traces", "otlp-logs")
+_DAY = 86400.0
+
+
+class Settings(Options):
+    manifests: RelativePath | None = None
+    data_dir: RelativePath = Path("tracescore-data")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    grpc: Address = HostPort("127.0.0.1", 14317)
+    http: Address = HostPort("127.0.0.1", 14318)
+    admin: Address = HostPort("127.0.0.1", 9464)
+    tls: ServerTls | None = None
+    token: Secret | None = None
+
+    settle: Duration = 2.0
+    abandon_after: Duration = Field(7200.0, gt=0)
+    buffer_limit: ByteSize = Field(ByteSize(2 * 2**30), ge=2**16)
+    max_open_traces: int = Field(500_000, ge=1)
+
+    retention: Duration = Field(30 * _DAY, gt=0)
+    keep_runs_for: Duration = 7 * _DAY
+    keep_runs_sample: float = Field(0.01, ge=0, le=1)
+    keep_runs_limit: ByteSize = ByteSize(2**30)
+
+    explanations: bool = True
+    destinations: tuple[AnyDestination, ...] = ()
+
+    @field_validator("destinations")
+    @classmethod
+    def _distinct_names(cls, destinations: tuple[DestinationSettings, ...]) -> tuple[DestinationSettings, ...]:
+        names = [*_RESERVED_NAMES, *(destination.name for destination in destinations)]
+        if taken := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"the name '{taken}' is taken; give each destination its own")
+        return destinations
+
+
+def load_settings(config: Path | None, flags: Mapping[str, object], environment: Mapping[str, str]) -> Settings:
+    """`flags` are by setting name, with None for those not given."""
+    overrides: dict[str, tuple[str, object]] = {}
+    for key in Settings.model_fields:
+        if flags.get(key) is not None:
+            overrides[key] = (f"--{key.replace('_', '-')}", flags[key])
+        elif value := _from_environment(key, environment):
+            overrides[key] = (f"TRACESCORE_{key.upper()}", value)
+    from_file = _from_file(config, overridden=set(overrides)) if config else Settings()
+    try:
+        given = Settings.model_validate({key: value for key, (_, value) in overrides.items()})
+    except ValidationError as error:
+        (setting, *inner), problem = explain(error, field_names(Settings))
+        source = "_".join([overrides[str(setting)][0], *(str(part).upper() for part in inner)])
+        raise UserError(f"{source}: {problem}") from None
+    settings = from_file.model_copy(update={key: getattr(given, key) for key in overrides})
+    return settings.model_copy(update={"destinations": (*destinations_from(environment), *settings.destinations)})
+
+
+def _from_file(path: Path, overridden: set[str]) -> Settings:
+    file = YamlFile(path)
+    if isinstance(file.data, dict):
+        file.data = {key: value for key, value in file.data.items() if key not in overridden}
+    return file.parse(Settings)
+
+
+def _from_environment(key: str, environment: Mapping[str, str]) -> Any:
+    def variable(name: str) -> str:
+        return environment.get(f"TRACESCORE_{name.upper()}", "").strip()
+
+    if key == "tls":
+        return {part: value for part in ServerTls.model_fields if (value := variable(f"tls_{part}"))}
+    return None if key == "destinations" else variable(key)

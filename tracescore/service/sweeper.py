@@ -1,0 +1,90 @@
+"""The main loop: take traces from the buffer, score the runs that have ended, commit, then let their spans go."""
+
+from collections.abc import Callable, Sequence
+
+import structlog
+
+from tracescore.core.clock import Clock
+from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.records import Record
+from tracescore.core.run import Run
+from tracescore.core.trace_memory import TraceMemory
+from tracescore.receiver.buffer import Snapshot, SpanBuffer
+from tracescore.receiver.completion import Examination, examine
+from tracescore.receiver.run_metrics import RunMetrics
+from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.scoring import score_at_once
+from tracescore.service.job_runner import JobRunner
+from tracescore.service.recorder import Recorder
+from tracescore.service.threads import Threads
+
+PAUSE_SECONDS = 0.05
+
+log = structlog.get_logger()
+
+
+class Sweeper:
+    def __init__(
+        self,
+        *,
+        buffer: SpanBuffer,
+        ledger: Ledger,
+        manifests: Callable[[], Manifests],
+        recorder: Recorder,
+        jobs: JobRunner,
+        metrics: RunMetrics,
+        threads: Threads,
+        clock: Clock,
+    ) -> None:
+        self._buffer, self._ledger, self._manifests = buffer, ledger, manifests
+        self._recorder, self._jobs, self._metrics = recorder, jobs, metrics
+        self._insist, self._clock = threads.insist, clock
+
+    def sweep(self) -> bool:
+        """Returns whether more is due at once."""
+        snapshots, more = self._buffer.take()
+        if snapshots:
+            self._close_runs(snapshots)
+        return self._insist(self._buffer.tidy) or more
+
+    def _close_runs(self, snapshots: Sequence[Snapshot]) -> None:
+        trace_ids = [snapshot.trace.trace_id for snapshot in snapshots]
+        memories = self._insist(lambda: self._ledger.closed_traces.recall(trace_ids))
+        loaded = self._insist(lambda: self._buffer.load(snapshots))
+        results = [
+            self._examine(snapshot, records, memories.get(trace_id) or TraceMemory())
+            for trace_id, snapshot, records in zip(trace_ids, snapshots, loaded, strict=True)
+        ]
+        entry = Entry(
+            memories={key: result.remember for key, result in zip(trace_ids, results, strict=True) if result.remember}
+        )
+        self._score([run for result in results for run in result.runs], entry)
+        # A crash between these two leaves spans in the buffer that the ledger knows as closed: they count as late.
+        if entry.memories:
+            self._recorder.commit(entry)
+        outcomes = list(zip(snapshots, results, strict=True))
+        self._insist(lambda: self._buffer.finish(outcomes))
+        self._metrics.count(outcomes, self._clock.monotonic())
+        if entry.jobs:
+            self._jobs.wake()
+
+    def _examine(self, snapshot: Snapshot, records: list[Record], memory: TraceMemory) -> Examination:
+        try:
+            return examine(snapshot.trace.trace_id, records, memory, snapshot.timing, self._buffer.rules)
+        except Exception:
+            # One trace must not stop all the others, on every restart. It stays until its time is up.
+            log.exception("cannot examine a trace", trace_id=snapshot.trace.trace_id.hex())
+            return Examination(dropped=len(records)) if snapshot.timing.final else Examination(remaining=records)
+
+    def _score(self, runs: Sequence[Run], entry: Entry) -> None:
+        manifests, deferred = self._manifests(), []
+        for run in runs:
+            if manifest := manifests.for_run(run):
+                scoring = score_at_once(run, manifest)
+                self._recorder.add(entry, run, scoring.scores)
+                if scoring.deferred:
+                    deferred.append((run, scoring))
+            else:
+                self._metrics.count_run_without_manifest()
+        if deferred:
+            self._jobs.enqueue(deferred, entry)

@@ -1,0 +1,76 @@
+"""The service's background threads, and what they do when a store fails."""
+
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter
+
+from tracescore.core.errors import StorageError, UserError
+
+STORAGE_PAUSE = 1.0
+
+Result = TypeVar("Result")
+log = structlog.get_logger()
+
+
+class _Stopping(Exception):
+    pass
+
+
+class Threads:
+    """A thread that fails brings the service down, since a restart recovers and a half-alive service would not."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self.stop = threading.Event()
+        self.failed = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._storage_errors = Counter(
+            "tracescore_storage_errors", "Failed reads and writes that will be tried again.", registry=registry
+        )
+
+    def start(self, name: str, work: Callable[[], object], *, joined: bool = True) -> None:
+        thread = threading.Thread(target=self._guard, args=[work], name=name, daemon=True)
+        if joined:
+            self._threads.append(thread)
+        thread.start()
+
+    def repeat(self, name: str, step: Callable[[], object], pause: float) -> None:
+        """Call `step` until the service stops, pausing whenever it returns nothing."""
+
+        def loop() -> None:
+            while not self.stop.is_set():
+                if not step():
+                    self.stop.wait(pause)
+
+        self.start(name, loop)
+
+    def insist(self, action: Callable[[], Result]) -> Result:
+        """Wait out a full disk. Nothing is lost if the service stops meanwhile, since nothing was committed."""
+        complained = False
+        while True:
+            try:
+                return action()
+            except StorageError as error:
+                self._storage_errors.inc()
+                if not complained:
+                    log.error("a store cannot be used; trying again every second", error=str(error))
+                complained = True
+                if self.stop.wait(STORAGE_PAUSE):
+                    raise _Stopping from None
+
+    def join(self, seconds_each: float) -> bool:
+        """Returns whether all have ended."""
+        for thread in self._threads:
+            thread.join(seconds_each)
+        return not any(thread.is_alive() for thread in self._threads)
+
+    def _guard(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except Exception as error:
+            if not self.stop.is_set():
+                known = isinstance(error, UserError)
+                log.critical("stopping", error=str(error) if known else "unexpected", exc_info=not known)
+                self.failed.set()
