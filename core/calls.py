@@ -21,6 +21,11 @@ class ToolResult:
 
     call_id: str | None = None
     content: Any = None
+    failed: bool = False
+
+    @property
+    def error(self) -> str | None:
+        return "tool_error" if self.failed else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +45,9 @@ class Message:
     tool_results: tuple[ToolResult, ...] = ()
 
 
+Messages = tuple[Message, ...] | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Usage:
     input_tokens: int | None = None
@@ -51,8 +59,8 @@ class Usage:
 class Content:
     """The messages of one model call or agent invocation."""
 
-    sent: tuple[Message, ...] | None = None
-    received: tuple[Message, ...] | None = None
+    sent: Messages = None
+    received: Messages = None
     tools: tuple[ToolDefinition, ...] = ()
 
 
@@ -63,6 +71,7 @@ class ModelCall:
     provider: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cost_usd: float | None = None
     stopped_for_tools: bool = False
     error: str | None = None
 

@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
-from tracescore.core.calls import Content, Message, ModelCall, ToolCall, ToolDefinition, Usage
-from tracescore.core.conventions import GENAI, leading_convention
+from tracescore.core.calls import Content, ModelCall, ToolCall, ToolDefinition, Usage
+from tracescore.core.conventions import leading_convention, reader
 from tracescore.core.conventions.base import Convention
+from tracescore.core.model_calls import model_layers, read_model_calls, total_usage
 from tracescore.core.span import LogRecord, Role, Span
+from tracescore.core.tool_calls import read_tool_calls
+from tracescore.core.tool_requests import Requests
+from tracescore.core.transcript import Transcript
+from tracescore.core.tree import Tree
 
 
 class Cause(StrEnum):
@@ -49,13 +55,16 @@ class Run:
 
     @cached_property
     def agent(self) -> str | None:
-        spans = [self.root, *self._own_agents] if self.root else self._own_agents
-        return next(filter(None, (_reader(span).agent_name(span) for span in spans)), None)
+        if self.root and (name := reader(self.root).agent_name(self.root)):
+            return name
+        named = (reader(span).agent_name(span) for span in self._own_agents)
+        implied = (reader(span).implied_name(span) for span in (self.root, *self._own_agents) if span)
+        return next(filter(None, chain(named, implied)), None)
 
     @property
     def outcome(self) -> Literal["ok", "error"]:
-        last = max(self._own_agents, key=lambda span: span.end_ns, default=None)
-        return "error" if any(span and _reader(span).error(span) for span in (self.root, last)) else "ok"
+        last = _last_to_end(self._own_agents)
+        return "error" if any(span and reader(span).error(span) for span in (self.root, last)) else "ok"
 
     @property
     def duration_s(self) -> float | None:
@@ -76,71 +85,95 @@ class Run:
     @property
     def response_id(self) -> str | None:
         """The provider's id for the last model response."""
-        models = self.with_role(Role.MODEL)
-        return (models[-1].text("gen_ai.response.id") or None) if models else None
+        last = _last_to_end(self.with_role(Role.MODEL))
+        if last is None:
+            return None
+        # The last span to end may be a wrapper, which leaves the id to the call inside it.
+        inside = (span for span in reversed(self.spans) if span.parent_id == last.span_id and span.role is Role.MODEL)
+        return next(filter(None, (reader(span).response_id(span) for span in chain([last], inside))), None)
 
     @cached_property
     def model_calls(self) -> list[ModelCall]:
-        return [_reader(span).model_call(span) for span in self.with_role(Role.MODEL)]
+        """The innermost ones, failed ones too, in the order they started."""
+        return read_model_calls(self._layers, self._tree) if self._layers else []
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:
-        return [_reader(span).tool_call(span) for span in self.with_role(Role.TOOL)]
+        """In the order they started, those of sub-agents too."""
+        tools = [span for span in self.with_role(Role.TOOL) if self.dialect.is_call(span)]
+        return read_tool_calls(tools, self._requests, self._tree, self._has_handoff)
 
-    @property
+    @cached_property
     def tool_calls_missing(self) -> bool:
-        """Whether tools were, or may have been, called without any call being captured."""
-        return not self.tool_calls and any(call.stopped_for_tools for call in self.model_calls)
+        """Whether tools were, or may have been, called with neither a span nor a request to show for it."""
+        if any(call.span for call in self.tool_calls):
+            return False
+        return self._requests.some_lost or self.dialect.hides_tool_calls(self.with_role(Role.AGENT), self.tool_calls)
 
     @cached_property
     def tool_definitions(self) -> dict[str, ToolDefinition]:
-        return {tool.name: tool for call in self.model_calls for tool in self.content(call.span).tools}
+        # Later ones win: what the model was offered, and above all a definition that has a schema.
+        spans = [*self.with_role(Role.TOOL), *self.with_role(Role.AGENT), *self._layers]
+        tools = [tool for span in spans for tool in self._transcript.tools(span)]
+        return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.parameters is not None)}
 
     @cached_property
     def input(self) -> str | None:
-        calls = self.model_calls
-        return _last_text(self.content(calls[0].span).sent, "user") if calls else None
+        """The user's request, from the root, else from whichever agent or model was the first to get it."""
+        first = sorted([*self._own_agents[:1], *self._own_models[:1]], key=lambda span: span.start_ns)
+        return next(filter(None, (self._transcript.request(span) for span in (self.root, *first) if span)), None)
 
     @cached_property
     def output(self) -> str | None:
-        calls = self.model_calls
-        return _last_text(self.content(calls[-1].span).received, "assistant") if calls else None
+        """The final answer, from the root, else from whichever agent or model had the last word."""
+        agent, model = _last_to_end(self._own_agents), _last_to_end(self._own_models)
+        if agent and model and agent.end_ns < model.start_ns:
+            agent = None
+        return next(filter(None, (self._transcript.answer(span) for span in (self.root, agent, model) if span)), None)
 
     def content(self, span: Span) -> Content:
         """The messages of one of the run's model or agent spans."""
-        return _reader(span).content(span, [log for log in self.logs if log.span_id == span.span_id])
+        transcript = self._transcript
+        return Content(sent=transcript.sent(span), received=transcript.received(span), tools=transcript.tools(span))
 
     def with_role(self, role: Role) -> list[Span]:
         return [span for span in self.spans if span.role is role]
 
+    def _has_handoff(self) -> bool:
+        return any(reader(span).is_handoff(span) for span in self.spans)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return Tree(self.spans)
+
+    @cached_property
+    def _layers(self) -> dict[Span, list[Span]]:
+        models = self.with_role(Role.MODEL)
+        return model_layers(models, self._tree) if models else {}
+
+    @cached_property
+    def _transcript(self) -> Transcript:
+        return Transcript(self.logs, self._layers)
+
+    @cached_property
+    def _requests(self) -> Requests:
+        return Requests(self.model_calls, self.with_role(Role.AGENT), self._tree, self._transcript)
+
     @cached_property
     def _own_agents(self) -> list[Span]:
         """Agent spans under the root, less the sub-agents that run inside tool calls."""
+        root_id = self.root and self.root.span_id
         agents = [span for span in self.with_role(Role.AGENT) if span is not self.root]
-        if not agents:
-            return []
-        children: dict[bytes, list[Span]] = {}
-        for span in self.spans:
-            children.setdefault(span.parent_id, []).append(span)
-        inside_tools, pending = set(), self.with_role(Role.TOOL)
-        while pending:
-            span = pending.pop()
-            inside_tools.add(span.span_id)
-            pending += children.pop(span.span_id, ())
-        return [span for span in agents if span.span_id not in inside_tools]
+        return [span for span in agents if span.parent_id == root_id or not self._tree.scope[span]]
+
+    @cached_property
+    def _own_models(self) -> list[Span]:
+        return [span for span in self._layers if self._tree.scope[span] in (None, self.root)]
 
     @cached_property
     def _usage(self) -> Usage:
-        spans = self.with_role(Role.MODEL) or self._own_agents or ([self.root] if self.root else [])
-        usages = [_reader(span).usage(span) for span in spans]
-        inputs = [usage.input_tokens for usage in usages if usage.input_tokens is not None]
-        outputs = [usage.output_tokens for usage in usages if usage.output_tokens is not None]
-        costs = [usage.cost_usd for usage in usages if usage.cost_usd is not None]
-        return Usage(
-            input_tokens=sum(inputs) if inputs else None,
-            output_tokens=sum(outputs) if outputs else None,
-            cost_usd=sum(costs) if costs else None,
-        )
+        agents = [span for span in self.spans if span.role is Role.AGENT or span is self.root]
+        return total_usage(self.model_calls, agents, self._tree)
 
 
 def in_start_order(spans: list[Span]) -> list[Span]:
@@ -148,10 +181,5 @@ def in_start_order(spans: list[Span]) -> list[Span]:
     return sorted(spans, key=lambda span: (span.start_ns, span.end_ns, span.span_id))
 
 
-def _reader(span: Span) -> Convention:
-    return span.convention or GENAI
-
-
-def _last_text(messages: Sequence[Message] | None, role: str) -> str | None:
-    texts = [message.text for message in messages or () if message.role == role and message.text]
-    return texts[-1].strip() if texts else None
+def _last_to_end(spans: Sequence[Span]) -> Span | None:
+    return max(reversed(spans), key=lambda span: span.end_ns, default=None)

@@ -4,9 +4,13 @@ from collections.abc import Iterable
 
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
+from tracescore.core.conventions.adk import GoogleADK
 from tracescore.core.conventions.base import Convention
 from tracescore.core.conventions.fullsend import Fullsend
 from tracescore.core.conventions.genai import GenAI
+from tracescore.core.conventions.openinference import OpenInference
+from tracescore.core.conventions.openllmetry import OpenLLMetry
+from tracescore.core.conventions.vercel import Vercel
 from tracescore.core.span import Span
 
 FULLSEND = Fullsend()
@@ -15,6 +19,10 @@ GENAI = GenAI()
 # The first that knows a span takes it, so dialects that extend GenAI come before it.
 CONVENTIONS: tuple[Convention, ...] = (
     FULLSEND,
+    OpenInference(),
+    Vercel(),
+    GoogleADK(),
+    OpenLLMetry(),
     GENAI,
 )
 
@@ -27,6 +35,11 @@ def classify(span: Span) -> None:
         if (role := convention.role(span)) is not None:
             span.convention, span.role = convention, role
             return
+
+
+def reader(span: Span) -> Convention:
+    """The dialect in which to read a span, even one that is in none."""
+    return span.convention or GENAI
 
 
 def leading_convention(spans: Iterable[Span]) -> Convention:

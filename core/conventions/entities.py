@@ -1,0 +1,44 @@
+"""The input and output of an agent, chain or tool, where a dialect records whatever the function took and returned."""
+
+from typing import Any
+
+from tracescore.core.calls import Messages, ToolResult
+from tracescore.core.conventions.messages import read_messages, role_of, text_message, unwrap_message
+from tracescore.core.conventions.parts import plain_result, read_result
+from tracescore.core.conventions.payloads import first, json_object
+
+_KEYS = {
+    "user": ("messages", "input", "inputs", "task", "query", "question", "prompt", "user_msg", "message"),
+    "assistant": ("messages", "output", "outputs", "final_output", "answer", "response", "result", "raw"),
+}
+_MAX_WRAPPERS = 4
+
+
+def entity_messages(value: Any, role: str) -> Messages:
+    """What the `user` asked or the `assistant` answered. None for a shape that is not known: model calls will tell."""
+    for _ in range(_MAX_WRAPPERS):
+        if not isinstance(value, dict) or role_of(unwrap_message(value)):
+            break
+        value = first(value, *_KEYS[role])
+    if isinstance(value, str):
+        return text_message(value, role)
+    items = value if isinstance(value, list) else [value]
+    known = all(isinstance(item, dict) and role_of(unwrap_message(item)) for item in items)
+    return read_messages(items, role) if known else None
+
+
+def call_arguments(value: Any) -> dict[str, Any] | None:
+    """A tool's arguments. Those passed by position have lost their names, so they count as not captured."""
+    match value:
+        case {"args": [_, *_], "kwargs": dict()}:
+            return None
+        case {"kwargs": dict(named), **rest} if rest.keys() <= {"args", "sanitize_inputs_outputs"}:
+            return json_object(named)
+    return json_object(value)
+
+
+def call_result(value: Any) -> ToolResult:
+    """A tool's result. LangChain returns the whole message for the model, which also has the call's id."""
+    if isinstance(value, dict) and "tool_call_id" in (message := unwrap_message(value)):
+        return read_result(message)
+    return ToolResult(content=plain_result(value))

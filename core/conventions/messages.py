@@ -1,0 +1,97 @@
+"""Lists of messages, in the shapes of the GenAI conventions, the model providers and LangChain."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from tracescore.core.calls import Message, Messages, ToolRequest, ToolResult
+from tracescore.core.conventions.parts import Part, read_part, read_request, read_result
+from tracescore.core.conventions.payloads import first, mapping, objects, string, structured
+
+_ROLES = {
+    "human": "user",
+    "ai": "assistant",
+    "aimessagechunk": "assistant",
+    "model": "assistant",
+    "tool-call": "assistant",
+    "developer": "system",
+    "function": "tool",
+    "tool-response": "tool",
+} | {role: role for role in ("system", "user", "assistant", "tool")}
+
+
+def read_messages(value: Any, default_role: str) -> Messages:
+    return tuple(message for item in objects(value) for message in _read(unwrap_message(item), default_role)) or None
+
+
+def text_message(value: Any, role: str) -> Messages:
+    return (Message(role=role, text=text),) if (text := string(value)) else None
+
+
+def unwrap_message(item: dict[str, Any]) -> dict[str, Any]:
+    """A message without the envelope that LangChain serialises it in."""
+    match item:
+        case {"lc": _, "kwargs": dict(inner)}:
+            return inner
+        case {"type": str(kind), "data": dict(inner)}:
+            return {"type": kind} | inner
+    return item
+
+
+def role_of(message: dict[str, Any]) -> str | None:
+    return _ROLES.get((string(first(message, "role", "type")) or "").lower())
+
+
+def decoded_content(content: Any) -> Any:
+    """Content from an attribute, where a list of parts has to be JSON text."""
+    if not isinstance(content, str) or not content.startswith('[{"'):
+        return content
+    parts = structured(content)
+    # An answer that happens to be a JSON list is still text.
+    return parts if parts is None or any(map(_is_content_block, parts)) else content
+
+
+def _is_content_block(part: Any) -> bool:
+    return isinstance(part, dict) and ("type" in part or len(part) == 1) and read_part(part) is not None
+
+
+def _read(item: dict[str, Any], default_role: str) -> Iterator[Message]:
+    """One message, or several where text follows the use of a tool: some senders put a whole run in one."""
+    role = role_of(item) or default_role
+    group: list[Part] = []
+    for part in _parts(item, role):
+        if isinstance(part, str) and group and not isinstance(group[-1], str):
+            yield _message(role, group)
+            group = []
+        group.append(part)
+    if group:
+        yield _message(role, group)
+
+
+def _parts(item: dict[str, Any], role: str) -> list[Part]:
+    content = first(item, "parts", "content", "blocks")
+    if content is None and role_of(item) is None:
+        # OpenAI's Responses API lists requests and results beside the messages.
+        content = item
+    parts = [part for part in map(read_part, content if isinstance(content, list) else [content]) if part]
+    if role == "tool" and not any(isinstance(part, ToolResult) for part in parts):
+        result = read_result(item)
+        return [replace(result, content=_text(parts)) if result.content is None else result]
+    if not any(isinstance(part, ToolRequest) for part in parts):
+        calls = objects(item.get("tool_calls")) or [mapping(item.get("function_call"))]
+        parts += [read_request(call) for call in calls if call]
+    return parts
+
+
+def _message(role: str, parts: list[Part]) -> Message:
+    results = tuple(part for part in parts if isinstance(part, ToolResult))
+    return Message(
+        role="tool" if len(results) == len(parts) else role,
+        text=_text(parts),
+        tool_requests=tuple(part for part in parts if isinstance(part, ToolRequest)),
+        tool_results=results,
+    )
+
+
+def _text(parts: list[Part]) -> str | None:
+    return "\n".join(part for part in parts if isinstance(part, str)) or None

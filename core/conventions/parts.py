@@ -1,0 +1,87 @@
+"""The parts of a message: text, a request for a tool, or a tool's result.
+
+Instrumentations of every dialect pass on their provider's own shapes, so one reader knows them all.
+"""
+
+from typing import Any
+
+from tracescore.core.calls import ToolDefinition, ToolRequest, ToolResult
+from tracescore.core.conventions.payloads import first, json_object, json_value, mapping, objects, string
+
+Part = str | ToolRequest | ToolResult
+
+_TEXT_TYPES = (None, "text", "input_text", "output_text")
+_REQUEST_TYPES = ("tool_call", "tool-call", "tool_use", "function_call")
+_RESULT_TYPES = ("tool_call_response", "tool-result", "tool_result", "function_call_output", "function_result")
+# Bedrock and Gemini name the kind of a part by its only key.
+_REQUEST_KEYS = ("toolUse", "function_call", "functionCall")
+_RESULT_KEYS = ("toolResult", "function_response", "functionResponse")
+_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id")
+_SCHEMA_KEYS = ("parameters", "parameters_json_schema", "input_schema", "inputSchema")
+
+
+def read_part(part: Any) -> Part | None:
+    """None for reasoning, images and whatever else is not a `Part`."""
+    if not isinstance(part, dict):
+        return string(part)
+    kind = part.get("type")
+    if kind in _REQUEST_TYPES:
+        return read_request(part)
+    if kind in _RESULT_TYPES:
+        return read_result(part)
+    if request := first(part, *_REQUEST_KEYS):
+        return read_request(mapping(request))
+    if result := first(part, *_RESULT_KEYS):
+        return read_result(mapping(result))
+    return string(first(part, "text", "content")) if kind in _TEXT_TYPES and not part.get("thought") else None
+
+
+def read_request(call: dict[str, Any]) -> ToolRequest:
+    function = mapping(call.get("function")) or call
+    return ToolRequest(
+        name=string(first(function, "name", "toolName")) or "",
+        call_id=string(first(call, *_ID_KEYS)),
+        arguments=json_object(first(function, "arguments", "args", "input")),
+    )
+
+
+def read_result(result: dict[str, Any]) -> ToolResult:
+    content = first(result, "response", "result", "output", "content")
+    failed = result.get("is_error") is True or result.get("status") == "error"
+    match content:
+        case {"type": "text" | "json" | "error-text" | "error-json" as kind, "value": value}:
+            content, failed = value, kind.startswith("error")
+    return ToolResult(call_id=string(first(result, *_ID_KEYS)), content=plain_result(content), failed=failed)
+
+
+def plain_result(content: Any) -> Any:
+    """A tool's result, with a list of text blocks read as its text."""
+    return "\n".join(block["text"] for block in content) if is_text_blocks(content) else json_value(content)
+
+
+def is_text_blocks(content: Any) -> bool:
+    def is_text(block: Any) -> bool:
+        return isinstance(block, dict) and isinstance(block.get("text"), str) and block.keys() <= {"type", "text"}
+
+    return isinstance(content, list) and bool(content) and all(map(is_text, content))
+
+
+def read_definitions(value: Any) -> tuple[ToolDefinition, ...]:
+    tools = [
+        mapping(first(tool, "function", "toolSpec")) or tool
+        for entry in objects(value)
+        for tool in objects(first(entry, "function_declarations", "functionDeclarations")) or [entry]
+    ]
+    return tuple(
+        ToolDefinition(name=name, description=string(tool.get("description")), parameters=_schema(tool))
+        for tool in tools
+        if (name := string(tool.get("name")))
+    )
+
+
+def _schema(tool: dict[str, Any]) -> dict[str, Any] | None:
+    schema = json_object(first(tool, *_SCHEMA_KEYS))
+    if schema and schema.keys() == {"json"}:
+        return json_object(schema["json"])
+    # Gemini's own schema language spells its types in capitals, and is not JSON Schema.
+    return None if schema and schema.get("type") == "OBJECT" else schema

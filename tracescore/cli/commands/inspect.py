@@ -1,0 +1,32 @@
+"""`tracescore inspect`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from tracescore.cli.run_report import report_trace
+from tracescore.cli.shared import files_argument, manifests_option, warn
+from tracescore.core.run_document import run_document
+from tracescore.receiver.files import read_runs, read_traces
+from tracescore.scorers.manifests import Manifests
+
+
+@click.command("inspect")
+@files_argument
+@manifests_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a run instead of a tree.")
+def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> None:
+    """Show each run in OTLP JSON files as scorers see it, and why one would not be scored."""
+    loaded = Manifests.load(manifests)
+    if as_json:
+        for run in read_runs(files, loaded.selectors, warn):
+            click.echo(json.dumps(run_document(run)))
+        return
+    empty = True
+    for trace_id, records in read_traces(files, warn):
+        empty = False
+        for report in report_trace(trace_id, records, loaded):
+            click.echo(f"{report}\n")
+    if empty:
+        warn("No spans were found.")

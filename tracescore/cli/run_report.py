@@ -1,0 +1,115 @@
+"""What `tracescore inspect` says of a trace: each run, what it lacks, and whatever keeps it from being scored."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import click
+
+from tracescore.cli.span_tree import MAX_SPANS, shown, tool_details, tree_lines
+from tracescore.core.records import Record, decode
+from tracescore.core.run import Cause, Run, in_start_order
+from tracescore.core.span import LogRecord, Span
+from tracescore.receiver.files import runs_in
+from tracescore.scorers.manifests import DEFAULT_MANIFEST, Manifests
+
+_ABSENT = "not captured"
+
+
+def report_trace(trace_id: bytes, records: Sequence[Record], manifests: Manifests) -> Iterator[str]:
+    """One block of text for each run, or one that says why there is none."""
+    runs = runs_in(trace_id, records, manifests.selectors)
+    for run in runs:
+        yield "\n".join(_report_run(run, manifests))
+    if not runs:
+        spans, logs = decode(records)
+        yield f"{click.style('No run', bold=True)} in trace {trace_id.hex()}\n  {_why_no_run([*spans.values()], logs)}"
+
+
+def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
+    title = f"Run {run.span_id}" if run.root else "Run without a root"
+    yield f"{click.style(title, bold=True)} in trace {run.trace_id}"
+    facts = {
+        "agent": shown(run.agent) if run.agent else "unnamed",
+        "convention": run.convention,
+        "manifest": _manifest(run, manifests),
+        "outcome": "unknown" if run.duration_s is None else f"{run.outcome} after {run.duration_s:.2f} s",
+        "input": shown(run.input or _ABSENT),
+        "output": shown(run.output or _ABSENT),
+        "tokens": f"{_count(run.input_tokens)} in, {_count(run.output_tokens)} out" if _has_tokens(run) else _ABSENT,
+        "cost": _ABSENT if run.cost_usd is None else f"${run.cost_usd:.6g}",
+        "calls": f"{len(run.model_calls):,} to models, {len(run.tool_calls):,} to tools",
+    }
+    yield from (f"  {name:<11}{value}" for name, value in facts.items())
+    yield ""
+    yield from (f"  {line}" for line in tree_lines(run))
+    for call in [call for call in run.tool_calls if call.span is None][:MAX_SPANS]:
+        yield f"  Asked for, with no span: {tool_details(call)}"
+    if notes := [*_obstacles(run), *_gaps(run)]:
+        yield ""
+        yield from (f"  {click.style('!', fg='yellow')} {note}" for note in notes)
+
+
+def _manifest(run: Run, manifests: Manifests) -> str:
+    manifest = manifests.for_run(run)
+    if manifest is None:
+        return f'none, so the run is not scored; add one with agent: {_quoted(run.agent or "")} or agent: "*"'
+    place = "built-in" if manifest.file.path == DEFAULT_MANIFEST else shown(str(manifest.file.path), 500)
+    return f"{place} (agent: {_quoted(manifest.agent)})"
+
+
+def _obstacles(run: Run) -> Iterator[str]:
+    if run.cause is Cause.TOO_LARGE:
+        yield "The run is over the limit of 100,000 spans or 256 MiB, so every score is a skip."
+    if run.root is None:
+        yield (
+            f"No root span arrived above these spans{_lacked_parents(run.spans)}, so every score is a skip, given once "
+            "--abandon-after has passed. Check that the agent ends its outermost span and flushes before it exits."
+        )
+        return
+    if run.orphaned:
+        yield (
+            "The spans above this root did not all arrive. The service would wait for them until --abandon-after, and "
+            f"`outcome` would skip. To score it at once, give the manifest root: {{name: {_quoted(run.root.name)}}}"
+        )
+    if run.incomplete:
+        yield (
+            "Some of the run's spans are missing. The service waits up to 30 s for them; after that, scorers that must "
+            "see every call give a skip in place of a pass. Look for sampling or a full export queue."
+        )
+
+
+def _gaps(run: Run) -> Iterator[str]:
+    if run.tool_calls_missing:
+        yield "Tools were or may have been called, but the calls were not captured, so the tool scorers skip."
+    if blind := sum(call.arguments is None for call in run.tool_calls):
+        yield f"The arguments of {blind:,} of {len(run.tool_calls):,} tool calls were not captured."
+    if run.input is None and run.output is None:
+        yield (
+            "Neither the request nor the answer was captured. Switch on content capture, include the agent's log "
+            "records, and check that no attribute length limit cuts content off. See docs/frameworks.md."
+        )
+
+
+def _why_no_run(spans: list[Span], logs: list[LogRecord]) -> str:
+    if not spans:
+        return f"It has only log records ({len(logs):,}). Pass the file with its spans as well."
+    names = list(dict.fromkeys(span.name for span in in_start_order(spans)))
+    listed = ", ".join(map(_quoted, names[:5])) + (", …" if len(names) > 5 else "")
+    return f"None of its spans is a model call, a tool call or an agent invocation: {listed}"
+
+
+def _lacked_parents(spans: Sequence[Span]) -> str:
+    lacked = sorted({span.parent_id for span in spans if span.parent_id} - {span.span_id for span in spans})
+    return f" (missing: {', '.join(span_id.hex() for span_id in lacked[:3])})" if lacked else ""
+
+
+def _has_tokens(run: Run) -> bool:
+    return run.input_tokens is not None or run.output_tokens is not None
+
+
+def _count(tokens: int | None) -> str:
+    return "?" if tokens is None else f"{tokens:,}"
+
+
+def _quoted(text: str) -> str:
+    return shown(json.dumps(text, ensure_ascii=False), 300)
