@@ -19,7 +19,7 @@ _ROUNDS: tuple[tuple[Key, bool], ...] = (
     (lambda call, scope: call.call_id and (call.call_id, call.name), True),
     (lambda call, scope: call.call_id, False),
     # Parallel calls to one tool need not start in the order they were asked for.
-    (lambda call, scope: call.arguments and (call.name, json.dumps(call.arguments, sort_keys=True), scope), True),
+    (lambda call, scope: bool(call.arguments) and (call.name, json.dumps(call.arguments, sort_keys=True), scope), True),
     (lambda call, scope: call.name and (call.name, scope), True),
     (lambda call, scope: call.name, True),
 )
@@ -56,16 +56,20 @@ def _once_each(tools: Sequence[Span], tree: Tree) -> dict[Span, ToolCall]:
     calls = dict(read)
     for span in reversed(tree.above):
         above = tree.above[span]
-        if above in read and span in read and _same_call(read[above], read[span]):
+        if above in read and span in read and _same_call(above, span, read):
             inner, outer = calls.pop(span), calls[above]
             gaps = [field for field in ("call_id", "arguments", "result", "error") if getattr(outer, field) is None]
             calls[above] = replace(outer, **{field: getattr(inner, field) for field in gaps})
     return calls
 
 
-def _same_call(outer: ToolCall, inner: ToolCall) -> bool:
+def _same_call(above: Span, below: Span, read: dict[Span, ToolCall]) -> bool:
+    outer, inner = read[above], read[below]
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id and outer.name == inner.name
+    if above.name == below.name and above.origin is below.origin:
+        # One instrumentation made both, so the tool called itself.
+        return False
     same_arguments = outer.arguments is None or inner.arguments is None or outer.arguments == inner.arguments
     return outer.name == inner.name and same_arguments
 

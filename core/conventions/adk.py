@@ -6,7 +6,7 @@ from dataclasses import replace
 from tracescore.core.calls import Messages, ToolCall, ToolDefinition
 from tracescore.core.conventions.genai import GenAI
 from tracescore.core.conventions.messages import read_messages
-from tracescore.core.conventions.parts import read_definitions
+from tracescore.core.conventions.parts import plain_result, read_definitions
 from tracescore.core.conventions.payloads import json_object, mapping
 from tracescore.core.span import LogRecord, Role, Span
 
@@ -37,13 +37,13 @@ class GoogleADK(GenAI):
 
     def tool_call(self, span: Span) -> ToolCall:
         call = super().tool_call(span)
-        # With content capture off, both are written as empty objects.
-        if _ARGUMENTS not in span or span.text(_ARGUMENTS) == span.text(_RESULT) == "{}":
+        if _ARGUMENTS not in span:
+            return replace(call, result=plain_result(json_object(call.result) or call.result))
+        if span.text(_ARGUMENTS) == span.text(_RESULT) == "{}":
+            # This is how both are written when content capture is off.
             return call
-        result = json_object(span.get(_RESULT))
-        # A result that is not an object is wrapped in one.
-        unwrapped = result["result"] if result and result.keys() == {"result"} else result
-        return replace(call, arguments=json_object(span.get(_ARGUMENTS)), result=unwrapped)
+        arguments, result = json_object(span.get(_ARGUMENTS)), json_object(span.get(_RESULT))
+        return replace(call, arguments=arguments, result=plain_result(result))
 
     def sent(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
         return read_messages(mapping(span.get(_REQUEST)).get("contents"), "user") or super().sent(span, logs)

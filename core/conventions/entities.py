@@ -37,8 +37,11 @@ def call_arguments(value: Any) -> dict[str, Any] | None:
     return json_object(value)
 
 
-def call_result(value: Any) -> ToolResult:
-    """A tool's result. LangChain returns the whole message for the model, which also has the call's id."""
-    if isinstance(value, dict) and "tool_call_id" in (message := unwrap_message(value)):
-        return read_result(message)
-    return ToolResult(content=plain_result(value))
+def unwrapped_result(value: Any) -> ToolResult | None:
+    """A tool's result out of LangChain's message or LlamaIndex's record. None when it is in neither."""
+    match unwrap_message(value) if isinstance(value, dict) else None:
+        case {"tool_call_id": _} as message:
+            return read_result(dict(message))
+        case {"raw_output": output, "is_error": failed}:
+            return ToolResult(content=plain_result(output), failed=failed is True)
+    return None

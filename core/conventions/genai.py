@@ -1,7 +1,7 @@
 """OpenTelemetry's GenAI semantic conventions. Every other dialect is mixed with them, so each extends this class."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from tracescore.core.calls import Messages, ModelCall, ToolCall, ToolDefinition, Usage
 from tracescore.core.conventions import genai_events as events
@@ -11,7 +11,7 @@ from tracescore.core.conventions.parts import is_text_blocks, plain_result, read
 from tracescore.core.conventions.payloads import first, json_object, string, structured
 from tracescore.core.span import LogRecord, Role, Span
 
-Keys = ClassVar[tuple[str, ...]]
+Keys = tuple[str, ...]
 Amount = TypeVar("Amount", int, float)
 
 _ROLES = {

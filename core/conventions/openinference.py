@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from tracescore.core.calls import Messages, ToolCall, ToolDefinition, ToolResult
-from tracescore.core.conventions.entities import call_arguments, call_result, entity_messages
+from tracescore.core.conventions.entities import call_arguments, entity_messages, unwrapped_result
 from tracescore.core.conventions.genai import GenAI, first_text, own_definition
-from tracescore.core.conventions.messages import decoded_content, read_messages
+from tracescore.core.conventions.messages import decoded_content, read_messages, text_message
 from tracescore.core.conventions.parts import read_definitions
-from tracescore.core.conventions.payloads import captured, mapping, objects, string, structured, unflatten
+from tracescore.core.conventions.payloads import captured, json_value, mapping, objects, string, structured, unflatten
 from tracescore.core.span import LogRecord, Role, Span
 
 _KIND = "openinference.span.kind"
 _LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?("(?:[^"\\]|\\.){1,1000}")')
+_AGENT_CHAINS = ("FunctionAgent.run", "ReActAgent.run", "CodeActAgent.run", "AgentWorkflow.run")
+"""LlamaIndex's agents, which have the kind CHAIN."""
+_PYTHON_REPR = re.compile(r"[A-Z]\w{0,80}\(\w{1,80}=")
 _METHOD = re.compile(r"\.(a?run|a?run_stream|_execute_core|kickoff)$")
 
 
@@ -32,7 +35,8 @@ class OpenInference(GenAI):
             return None
         kind = span.text(_KIND).upper()
         if kind == "LLM":
-            return Role.MODEL
+            # LlamaIndex gives this kind to every method of a model's class.
+            return Role.OTHER if "._prepare_" in span.name else Role.MODEL
         if kind in ("TOOL", "AGENT") and (name := first_text(span, ("tool.name", "gen_ai.tool.name"))):
             # Google ADK sums up parallel calls in one more span.
             return Role.OTHER if name == "(merged tools)" else Role.TOOL
@@ -87,27 +91,42 @@ def _is_agent(span: Span, kind: str) -> bool:
     metadata = span.text("metadata")
     if '"langgraph_node"' in metadata:
         return False
-    return kind == "AGENT" or '"lc_agent_name"' in metadata or "crew_agents" in span
+    return (
+        kind == "AGENT" or '"lc_agent_name"' in metadata or "crew_agents" in span or span.name.endswith(_AGENT_CHAINS)
+    )
 
 
 def _value(span: Span, side: str) -> Any:
-    value = captured(span.get(f"{side}.value"))
-    is_json = span.text(f"{side}.mime_type") == "application/json" or span.text(f"{side}.value").startswith('{"')
-    return structured(value) if is_json else value
+    # The type that is declared cannot be trusted: Agno calls plain text JSON, and others declare nothing.
+    text, declared = span.text(f"{side}.value"), span.text(f"{side}.mime_type") == "application/json"
+    if text.startswith(("{", "[", '"') if declared else '{"'):
+        return structured(text)
+    return captured(span.get(f"{side}.value"))
 
 
 def _result(span: Span) -> ToolResult:
     value = _value(span, "output")
-    result = call_result(value)
-    is_bare = result.call_id is None and isinstance(value, dict | list) and span.text("output.value")
-    return ToolResult(content=span.text("output.value")) if is_bare else result
+    if result := unwrapped_result(value):
+        return result
+    # Otherwise JSON stays the text that the model was given.
+    return ToolResult(content=json_value(span.get("output.value") if isinstance(value, dict | list) else value))
+
+
+def _entity(span: Span, side: str, role: str) -> Messages:
+    if role == "user" and (tasks := objects(span.get("crew_tasks"))):
+        return text_message(tasks[0].get("description"), role)
+    if role == "assistant" and span.failed:
+        # The output of a span that failed can be its error message.
+        return None
+    value = _value(span, side)
+    return None if isinstance(value, str) and _PYTHON_REPR.match(value) else entity_messages(value, role)
 
 
 def _messages(span: Span, side: str, role: str) -> Messages:
     if span.role is not Role.MODEL:
-        return entity_messages(_value(span, side), role)
+        return _entity(span, side, role)
     spelled = [_message(mapping(item.get("message"))) for item in unflatten(span, f"llm.{side}_messages")]
-    return read_messages(spelled, role) or entity_messages(_value(span, side), role)
+    return read_messages(spelled, role) or _entity(span, side, role)
 
 
 def _message(fields: dict[str, Any]) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tracescore.core.calls import Messages, ToolCall, ToolDefinition
-from tracescore.core.conventions.entities import call_arguments, call_result, entity_messages
+from tracescore.core.calls import Messages, ToolCall, ToolDefinition, ToolResult
+from tracescore.core.conventions.entities import call_arguments, entity_messages, unwrapped_result
 from tracescore.core.conventions.genai import GenAI, first_text
 from tracescore.core.conventions.messages import decoded_content, read_messages
-from tracescore.core.conventions.parts import read_definitions
+from tracescore.core.conventions.parts import plain_result, read_definitions
 from tracescore.core.conventions.payloads import first, json_object, mapping, string, structured, unflatten
 from tracescore.core.span import LogRecord, Role, Span
 
@@ -48,10 +48,12 @@ class OpenLLMetry(GenAI):
         if _INPUT not in span and _OUTPUT not in span:
             return call
         given, returned = structured(span.get(_INPUT)), structured(span.get(_OUTPUT))
+        if returned is None and not span.text(_OUTPUT).startswith(("{", "[", '"')):
+            returned = span.get(_OUTPUT)
         match returned:
             case {"output": inner, "kwargs": _}:
                 returned = inner
-        result = call_result(returned)
+        result = unwrapped_result(returned) or ToolResult(content=plain_result(returned))
         given_id = string(mapping(mapping(given).get("kwargs")).get("tool_call_id"))
         return replace(
             call,
@@ -81,7 +83,7 @@ class OpenLLMetry(GenAI):
 def _arguments(given: Any) -> dict[str, Any] | None:
     if isinstance(given, dict) and "input_str" in given:
         # LangChain's callback data, of which the arguments are one field.
-        return json_object(first(given, "inputs", "input_str") if "inputs" in given else given["input_str"])
+        return json_object(first(given, "inputs", "input_str"))
     return call_arguments(given)
 
 

@@ -55,7 +55,9 @@ def read_result(result: dict[str, Any]) -> ToolResult:
 
 
 def plain_result(content: Any) -> Any:
-    """A tool's result, with a list of text blocks read as its text."""
+    """A tool's result, less the list of text blocks or the one-key object that a provider needs around it."""
+    if isinstance(content, dict) and content.keys() == {"result"}:
+        content = content["result"]
     return "\n".join(block["text"] for block in content) if is_text_blocks(content) else json_value(content)
 
 
