@@ -39,9 +39,9 @@ def call_arguments(value: Any) -> dict[str, Any] | None:
 
 def unwrapped_result(value: Any) -> ToolResult | None:
     """A tool's result out of LangChain's message or LlamaIndex's record. None when it is in neither."""
-    match unwrap_message(value) if isinstance(value, dict) else None:
-        case {"tool_call_id": _} as message:
-            return read_result(dict(message))
-        case {"raw_output": output, "is_error": failed}:
-            return ToolResult(content=plain_result(output), failed=failed is True)
+    record = unwrap_message(value) if isinstance(value, dict) else {}
+    if "tool_call_id" in record:
+        return read_result(record)
+    if "raw_output" in record and "is_error" in record:
+        return ToolResult(content=plain_result(record["raw_output"]), failed=record["is_error"] is True)
     return None
