@@ -7,7 +7,10 @@ from tracescore.scorers.base import Scorer
 
 # Imported on first use, so that a service pays only for the libraries that its manifests need.
 BUILT_IN = {
+    "outcome": "tracescore.scorers.outcome:Outcome",
     "run_health": "tracescore.scorers.run_health:RunHealth",
+    "tool_loop": "tracescore.scorers.tool_loop:ToolLoop",
+    "tool_policy": "tracescore.scorers.tool_policy:ToolPolicy",
     "trace_fitness": "tracescore.scorers.trace_fitness:TraceFitness",
 }
 

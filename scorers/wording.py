@@ -1,0 +1,22 @@
+"""Phrases that several scorers' explanations share."""
+
+from collections.abc import Iterable
+
+from tracescore.core.text import storable
+
+_MOST_LISTED = 8
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(phrases: Iterable[str], separator: str = ", ") -> str:
+    """The first few distinct phrases, so that a huge run still gets a readable explanation."""
+    distinct = list(dict.fromkeys(phrases))
+    rest = len(distinct) - _MOST_LISTED
+    return separator.join(distinct[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def tool_name(name: str) -> str:
+    return storable(name, 100) or "an unnamed tool"
