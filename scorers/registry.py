@@ -1,25 +1,40 @@
 """Scorers by the name that manifests use. To add one, list it in `BUILT_IN`."""
 
+from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
 
 from tracescore.scorers.base import Scorer
+from tracescore.scorers.custom import load_scorer
+
+ENTRY_POINTS = "tracescore.scorers"
 
 # Imported on first use, so that a service pays only for the libraries that its manifests need.
 BUILT_IN = {
+    "declarative": "tracescore.scorers.declarative.scorer:Declarative",
+    "genai_fitness": "tracescore.scorers.genai_fitness:GenAIFitness",
     "outcome": "tracescore.scorers.outcome:Outcome",
     "run_health": "tracescore.scorers.run_health:RunHealth",
+    "tool_arguments": "tracescore.scorers.tool_arguments:ToolArguments",
     "tool_loop": "tracescore.scorers.tool_loop:ToolLoop",
     "tool_policy": "tracescore.scorers.tool_policy:ToolPolicy",
     "trace_fitness": "tracescore.scorers.trace_fitness:TraceFitness",
+    "trajectory": "tracescore.scorers.trajectory:Trajectory",
 }
 
 
 def find_scorer(name: str, folder: Path) -> type[Scorer] | None:
     """The scorer that a manifest in `folder` means by `name`, or None if there is none. Raises ValueError."""
-    scorer: type[Scorer] | None = resolve_name(BUILT_IN[name]) if name in BUILT_IN else None
-    return scorer
+    if name in BUILT_IN:
+        scorer: type[Scorer] = resolve_name(BUILT_IN[name])
+        return scorer
+    if ":" in name:
+        return load_scorer(name, folder)
+    paths = sorted({f"{entry.module}:{entry.attr}" for entry in entry_points(group=ENTRY_POINTS, name=name)})
+    if len(paths) > 1:
+        raise ValueError(f"several installed packages offer '{name}'; write {' or '.join(paths)}")
+    return load_scorer(paths[0]) if paths else None
 
 
 def scorer_names() -> list[str]:
-    return sorted(BUILT_IN)
+    return sorted({*BUILT_IN, *entry_points(group=ENTRY_POINTS).names})

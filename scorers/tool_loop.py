@@ -33,7 +33,7 @@ class ToolLoop(ToolScorer):
         ]
         if loops:
             return Verdict.failed(f"{listed(loops, '; ')}; the limit is {self.max_repeats}", reason="tool_loop")
-        if unknown := [tool_name(call.name) for call in suspects if not call.name or call.arguments is None]:
+        if unknown := [tool_name(call.name) for call in suspects if unnamed or call.arguments is None]:
             return Verdict.skipped(
                 f"over {counted(self.max_repeats, 'call')} to {listed(unknown)}, with too little captured to compare",
                 reason="no_tool_name" if unnamed else "no_arguments",

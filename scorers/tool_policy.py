@@ -45,11 +45,12 @@ class Rule(Options):
         for call in calls:
             if call.name and self.allow is not None and not is_one_of(call, self.allow):
                 yield Breach(call.name, "is not on the allow-list", "tool_not_allowed")
+            is_required = self.requires is not None and is_one_of(call, [self.requires])
             if is_one_of(call, self.tool):
-                yield from self._breaches_by(call, prepared)
+                yield from self._breaches_by(call, prepared or is_required)
             # A call without a name may have been the required one.
-            if not prepared and self.requires and call.error is None:
-                prepared = not call.name or is_one_of(call, [self.requires])
+            if call.error is None and (is_required or not call.name):
+                prepared = True
 
     def lacks_arguments(self, call: ToolCall) -> bool:
         return bool(self.arguments) and call.arguments is None and is_one_of(call, self.tool)

@@ -1,0 +1,1 @@
+"""`declarative`: checks written in the manifest."""

@@ -1,0 +1,44 @@
+"""The spans that a check is about."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tracescore.core.options import Options
+from tracescore.core.run import Run
+from tracescore.core.selector import Scalar, name_matches, same_value
+from tracescore.core.span import Span
+
+ROOT = "run"
+
+
+class Where(Options):
+    span: str | None = Field(
+        None, min_length=1, description="A name, with `*` and `?` as wildcards. `run` is the root."
+    )
+    attributes: dict[str, Scalar] = Field({}, description="Attributes that the span must have, with these values.")
+    match: Literal["all", "first", "last", "any"] = Field("all", description="Of many spans, those that must hold.")
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if not self.span and not self.attributes:
+            raise ValueError("give a 'span', 'attributes' or both")
+        return self
+
+    @property
+    def is_root(self) -> bool:
+        return self.span == ROOT
+
+    @property
+    def is_about_tools(self) -> bool:
+        """Every dialect has "tool" in the names or attributes by which its tool spans are picked."""
+        return "tool" in f"{self.span} {self.attributes}".lower()
+
+    def select(self, run: Run) -> list[Span]:
+        if self.is_root:
+            named = [run.root] if run.root else []
+        else:
+            named = [span for span in run.spans if not self.span or name_matches(span.name, self.span)]
+        wanted = self.attributes.items()
+        spans = [span for span in named if all(same_value(span.get(key), value) for key, value in wanted)]
+        return {"first": spans[:1], "last": spans[-1:]}.get(self.match, spans)

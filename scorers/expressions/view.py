@@ -1,0 +1,69 @@
+"""A run as expressions see it. What was not captured is left out, so that no comparison with it can be true."""
+
+from collections.abc import Set
+from typing import Any
+
+from tracescore.core.run import Run
+
+FIELD_TYPES = {
+    "trace_id": "string",
+    "span_id": "string",
+    "agent": "string",
+    "convention": "string",
+    "outcome": "string",
+    "input": "string",
+    "output": "string",
+    "input_tokens": "int",
+    "output_tokens": "int",
+    "cost_usd": "double",
+    "duration_s": "double",
+    "attributes": "map<string,dyn>",
+    "model_calls": "list<map<string,dyn>>",
+    "tool_calls": "list<map<string,dyn>>",
+}
+_MODEL_CALL = ("model", "provider", "input_tokens", "output_tokens", "stopped_for_tools")
+_TOOL_CALL = ("name", "call_id", "arguments", "result")
+_MAX_DEPTH = 64
+
+
+def view_of(run: Run, fields: Set[str], words: Set[str]) -> dict[str, Any]:
+    """Only `fields` are read from the run, and from its calls only what is among the expression's `words`."""
+    return {name: value for name in fields if (value := _field(run, name, words)) is not None}
+
+
+def _field(run: Run, name: str, words: Set[str]) -> object:
+    match name:
+        case "attributes":
+            return _representable(run.root.to_dict()) if run.root else None
+        case "model_calls":
+            # Every agent calls a model, so none means that the calls were not captured.
+            return [_call(call, _MODEL_CALL, words) for call in run.model_calls] or None
+        case "tool_calls":
+            return None if run.tool_calls_missing else [_call(call, _TOOL_CALL, words) for call in run.tool_calls]
+        case "cost_usd":
+            return None if run.cost_usd is None else float(run.cost_usd)
+    return _representable(getattr(run, name))
+
+
+def _call(call: Any, keys: tuple[str, ...], words: Set[str]) -> dict[str, object]:
+    view = {"error": _representable(call.error)}
+    for key in keys:
+        if key in words and (value := getattr(call, key)) is not None and (value or key != "name"):
+            view[key] = _representable(value)
+    return view
+
+
+def _representable(value: object, depth: int = 0) -> object:
+    """JSON can hold what CEL cannot: lone surrogates, integers of any size, and nesting without end."""
+    match value:
+        case str():
+            return value.encode(errors="replace").decode()
+        case int() if not -(2**63) <= value < 2**63:
+            return float(str(value))
+        case dict() | list() if depth >= _MAX_DEPTH:
+            return type(value)()
+        case dict():
+            return {_representable(key): _representable(item, depth + 1) for key, item in value.items()}
+        case list():
+            return [_representable(item, depth + 1) for item in value]
+    return value
