@@ -5,6 +5,7 @@ import pytest
 
 from support.commands import manifest_of, score_with
 from support.scoring import brief, run_calling
+from support.telemetry import Trace
 from tracescore.core.errors import UserError
 
 SCHEMA = {
@@ -38,6 +39,17 @@ def test_good_arguments_pass():
 def test_bad_arguments_fail_without_being_quoted(arguments, problem):
     score = score_with("tool_arguments", run_offering(SCHEMA, arguments))
     assert (brief(score), score.explanation) == ("fail invalid_arguments", f"get: {problem} (1 call)")
+
+
+@pytest.mark.parametrize(("target", "label"), [("a", "pass"), ("b", "pass"), ("c", "fail")])
+def test_a_tool_may_have_several_schemas_in_one_run(target, label):
+    trace = Trace()
+    root = trace.agent()
+    for allowed in "ab":
+        definition = {"name": "transfer", "parameters": {"properties": {"to": {"const": allowed}}}}
+        trace.chat(root, {"gen_ai.tool.definitions": json.dumps([definition])})
+    trace.tool("transfer", root, arguments={"to": target})
+    assert score_with("tool_arguments", trace.run()).label == label
 
 
 def test_the_manifest_outranks_the_telemetry():
