@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr, ValidationInfo, WithJsonSchema
 
@@ -20,6 +21,18 @@ def parse_duration(text: object) -> float:
     if not match:
         raise ValueError("expected a duration with a unit, such as 500ms, 2s, 10m, 2h or 7d")
     return float(match[1]) * _SECONDS[match[2]]
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected a URL that starts with http:// or https://")
+    return url
+
+
+def host_of(url: str) -> str:
+    """Safe to log: the rest of a URL may hold a credential."""
+    return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def _from_folder(path: Path, info: ValidationInfo) -> Path:
@@ -58,6 +71,8 @@ def _fit_for_a_header(secret: SecretStr) -> SecretStr:
 
 Duration = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema({"type": "string", "examples": ["30s"]})]
 """Seconds, written with a unit."""
+
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 RelativePath = Annotated[Path, AfterValidator(_from_folder)]
 """A path that starts from the folder of the file that names it."""

@@ -2,23 +2,15 @@
 
 import ssl
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from tracescore.core.options import Duration, ExistingFile, Secret
+from tracescore.core.options import Duration, ExistingFile, HttpUrl, Secret, host_of
 from tracescore.exporter.destination import DestinationSettings
 
 
-def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("expected a URL that starts with http:// or https://")
-    return url
-
-
 class Connection(DestinationSettings):
-    endpoint: Annotated[str, AfterValidator(_http_url)] = Field(repr=False)
+    endpoint: HttpUrl = Field(repr=False)
     headers: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Secret] = Field(default_factory=dict)
     timeout: Duration = Field(10.0, gt=0)
     ca_file: ExistingFile | None = Field(None, description="Trust this authority instead of the usual ones.")
@@ -41,8 +33,7 @@ class Connection(DestinationSettings):
 
     @property
     def host(self) -> str:
-        """Safe to log: the rest of a URL may hold a credential."""
-        return urlsplit(self.endpoint).netloc.rpartition("@")[2]
+        return host_of(self.endpoint)
 
     def plain_headers(self) -> dict[str, str]:
         return {name: value.get_secret_value() for name, value in self.headers.items()}

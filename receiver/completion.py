@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tracescore.core.judge_calls import is_judge_call
 from tracescore.core.records import Record, decode, records_of
 from tracescore.core.run import Cause, Run, in_start_order
 from tracescore.core.selector import SpanSelector
@@ -70,6 +71,7 @@ def examine(
     held += _close_the_rest(trace_id.hex(), found, idle_roots, memory, timing, rules, result)
     result.remember.anchors = found.anchors.difference(span.span_id for span in held)
     result.remaining = records_of([*held, *_share_logs(logs, memory, timing, rules, result)])
+    result.runs = [run for run in result.runs if not is_judge_call(run)]
     result.watch = bool(memory or result.remember or found.runs or found.anchors)
     return result
 

@@ -29,6 +29,10 @@ class Scorer(Options):
     @abstractmethod
     def score(self, run: Run) -> Verdict: ...
 
+    def skip_early(self, run: Run) -> Verdict | None:
+        """For a scorer in another lane: a quick skip, so that an unscorable run takes no place in a queue."""
+        return None
+
     @property
     def lane(self) -> Lane:
         return Lane.INLINE

@@ -1,11 +1,25 @@
-"""Scoring the measurements that cannot be scored at once."""
+"""Scoring the measurements that cannot be scored at once: in a worker process, or by a judge."""
 
-from typing import NamedTuple
+import threading
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
+from prometheus_client import CollectorRegistry
+
+from tracescore.core.clock import Clock
+from tracescore.core.ledger.judge_usage import JudgeUsage
 from tracescore.core.run import Run
-from tracescore.core.score import Verdict
+from tracescore.core.score import Label, Verdict
 from tracescore.scorers.isolation import Workers
+from tracescore.scorers.judge.metrics import JudgeMetrics
+from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.measurement import Measurement
+from tracescore.scorers.scoring import guarded
+
+if TYPE_CHECKING:
+    from tracescore.scorers.judge.caller import Callers
+
+MAX_ISOLATED_JOBS = 10_000
 
 
 class Queue(NamedTuple):
@@ -14,24 +28,55 @@ class Queue(NamedTuple):
     name: str
     concurrency: int
     max_jobs: int
-    full_reason: str
 
 
 def queue_of(measurement: Measurement) -> Queue:
-    return Queue(f"scorer:{measurement.header.scorer}:{measurement.name}", 1, 10_000, "scorer_backlog")
+    if isinstance(measurement.scorer, Judge):
+        endpoint = measurement.scorer.endpoint
+        return Queue(f"judge:{endpoint.name}", endpoint.concurrency, endpoint.queue_limit)
+    return Queue(f"scorer:{measurement.name}", 1, MAX_ISOLATED_JOBS)
 
 
 class Lanes:
-    """Thread-safe."""
+    """Thread-safe. The service gives a `registry` for metrics, and `usage` to keep judges' budgets across restarts."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, clock: Clock, registry: CollectorRegistry | None = None, usage: JudgeUsage | None = None
+    ) -> None:
+        self._clock, self._usage, self._metrics = clock, usage, JudgeMetrics(registry)
         self._workers = Workers()
+        self._callers: Callers | None = None
+        self._lock = threading.Lock()
 
     def score(self, measurement: Measurement, run: Run) -> Verdict:
         """Blocks until there is a verdict, which is `error` if anything went wrong."""
-        if measurement.scorer is None:
+        scorer = measurement.scorer
+        if scorer is None:
             return Verdict.errored("the scorer could no longer be loaded when its turn came", reason="scorer_missing")
-        return self._workers.score(measurement, run)
+        if not isinstance(scorer, Judge):
+            return self._workers.score(measurement, run)
+        ask = self._judges().ask(scorer.endpoint)
+        return self._counted(scorer, guarded(measurement, run, partial(scorer.score, ask=ask)))
+
+    def turned_away(self, measurement: Measurement, waiting: int) -> Verdict:
+        """The verdict for a run that finds its queue full."""
+        why = f"the queue {queue_of(measurement).name} is full, with {waiting:,} scores waiting"
+        if isinstance(measurement.scorer, Judge):
+            return self._counted(measurement.scorer, Verdict.errored(why, reason="judge_backlog"))
+        return Verdict.errored(why, reason="scorer_backlog")
 
     def close(self) -> None:
         self._workers.close()
+
+    def _counted(self, judge: Judge, verdict: Verdict) -> Verdict:
+        if verdict.label is Label.ERROR:
+            self._metrics.score_errored(judge.endpoint.name, str(verdict.reason))
+        return verdict
+
+    def _judges(self) -> "Callers":
+        # The client takes a second and tens of megabytes to import, which a service without judges should not pay.
+        from tracescore.scorers.judge.caller import Callers
+
+        with self._lock:
+            self._callers = self._callers or Callers(self._clock, self._metrics, self._usage)
+            return self._callers

@@ -10,6 +10,7 @@ from tracescore.core.selector import SpanSelector
 from tracescore.core.text import did_you_mean
 from tracescore.core.yaml_file import YamlFile
 from tracescore.scorers.base import Lane
+from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.measurement import InvalidMeasurement, Measurement
 from tracescore.scorers.registry import scorer_names
 
@@ -21,6 +22,7 @@ class ManifestKeys(Options):
         description='Matched without regard to case. "*" takes every agent that has no manifest of its own.'
     )
     root: SpanSelector | None = Field(None, description="Spans that start a run as soon as they arrive.")
+    judge: JudgeEndpoint | None = Field(None, description="The model for every judge that names none of its own.")
     measurements: list[dict[str, Any]]
 
 
@@ -37,7 +39,7 @@ class Manifest:
         measurements: list[Measurement] = []
         for index, entry in enumerate(keys.measurements):
             try:
-                measurement = Measurement.parse(entry, file.path.parent)
+                measurement = Measurement.parse(entry, file.path.parent, file.data.get("judge"))
                 _check_against_earlier(measurement, measurements)
             except InvalidMeasurement as error:
                 raise file.error(["measurements", index, *error.place], error.problem) from None

@@ -14,6 +14,7 @@ from tracescore.core.options import Duration, Options
 from tracescore.core.yaml_file import Place, explain, field_names
 from tracescore.scorers.base import Scorer
 from tracescore.scorers.conditions import Condition
+from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.registry import find_scorer
 
 
@@ -54,13 +55,15 @@ class Measurement:
     folder: Path
 
     @classmethod
-    def parse(cls, entry: Mapping[str, Any], folder: Path) -> Self:
+    def parse(cls, entry: Mapping[str, Any], folder: Path, default_judge: object = None) -> Self:
         options = {key: value for key, value in entry.items() if key not in Header.model_fields}
         known_keys = list(field_names(Header))
         try:
             header = Header.model_validate({key: value for key, value in entry.items() if key not in options})
             scorer_type = find_scorer(header.scorer, folder)
             known_keys += field_names(scorer_type)
+            if scorer_type and issubclass(scorer_type, Judge) and "judge" not in options:
+                options["judge"], entry = default_judge, {**entry, "judge": default_judge}
             scorer = scorer_type.model_validate(options, context={"folder": folder}) if scorer_type else None
         except ValidationError as error:
             raise InvalidMeasurement(*explain(error, known_keys)) from None

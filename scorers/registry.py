@@ -13,9 +13,13 @@ ENTRY_POINTS = "tracescore.scorers"
 BUILT_IN = {
     "declarative": "tracescore.scorers.declarative.scorer:Declarative",
     "genai_fitness": "tracescore.scorers.genai_fitness:GenAIFitness",
+    "groundedness": "tracescore.scorers.judge.built_in:Groundedness",
+    "llm_judge": "tracescore.scorers.judge.scorer:LlmJudge",
     "outcome": "tracescore.scorers.outcome:Outcome",
     "run_health": "tracescore.scorers.run_health:RunHealth",
+    "task_adherence": "tracescore.scorers.judge.built_in:TaskAdherence",
     "tool_arguments": "tracescore.scorers.tool_arguments:ToolArguments",
+    "tool_input_accuracy": "tracescore.scorers.judge.built_in:ToolInputAccuracy",
     "tool_loop": "tracescore.scorers.tool_loop:ToolLoop",
     "tool_policy": "tracescore.scorers.tool_policy:ToolPolicy",
     "trace_fitness": "tracescore.scorers.trace_fitness:TraceFitness",

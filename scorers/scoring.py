@@ -32,12 +32,14 @@ def score_at_once(run: Run, manifest: Manifest, *, sampling: bool = True) -> Sco
     """Give every score that needs no waiting, and list the measurements that do."""
     scoring, failed = Scoring(Subject.of(run)), set[str]()
     for measurement in manifest.measurements:
-        condition, scorer = measurement.header.only_if, measurement.scorer
-        if (sampling and not measurement.samples(run.trace_id)) or (condition and not condition.holds(run, failed)):
+        if sampling and not measurement.samples(run.trace_id):
             continue
-        verdict = _unscorable(run, measurement)
-        if verdict is None and scorer and scorer.lane is Lane.INLINE:
-            verdict = guarded(measurement, run, scorer.score)
+        try:
+            if measurement.header.only_if and not measurement.header.only_if.holds(run, failed):
+                continue
+            verdict = _verdict_at_once(run, measurement)
+        except Exception as error:  # noqa: BLE001 - it costs only this score
+            verdict = _raised(error)
         if verdict is None:
             scoring.deferred.append(measurement)
             continue
@@ -51,15 +53,13 @@ def guarded(measurement: Measurement, run: Run, score: Callable[[Run], Verdict])
     """Whatever the scorer does, the result is a well-formed verdict, and missing spans never become a pass."""
     try:
         verdict = score(run)
-    except Exception as error:  # noqa: BLE001 - a scorer that raises costs only its own score
-        # The error's message could quote the run's content or a key, so only its kind and place are given.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        return Verdict.errored(f"the scorer raised {type(error).__name__} at {place}", reason="scorer_raised")
+    except Exception as error:  # noqa: BLE001 - it costs only this score
+        return _raised(error)
     if not _well_formed(verdict):
         return Verdict.errored("the scorer did not return a Verdict with a value from 0 to 1", reason="bad_verdict")
     if verdict.label is Label.PASS and run.incomplete and measurement.scorer and measurement.scorer.needs_every_call:
-        return Verdict.skipped("some of the run's spans never arrived, so a pass cannot be given", reason="incomplete")
+        why = "some of the run's spans never arrived, so a pass cannot be given"
+        return Verdict(Label.SKIP, why, reason="incomplete", details=verdict.details)
     return verdict
 
 
@@ -92,14 +92,23 @@ def tidied(verdict: Verdict) -> Verdict:
     )
 
 
-def _unscorable(run: Run, measurement: Measurement) -> Verdict | None:
+def _verdict_at_once(run: Run, measurement: Measurement) -> Verdict | None:
     if run.cause in _CUT_SHORT:
         return Verdict.skipped(_CUT_SHORT[run.cause], reason=run.cause.value)
     if run.root is None:
         return Verdict.skipped("the run's root span never arrived", reason="no_root")
     if measurement.scorer is None:
         return Verdict.skipped(f"this release has no scorer '{measurement.header.scorer}'", reason="unknown_scorer")
-    return None
+    if measurement.scorer.lane is Lane.INLINE:
+        return guarded(measurement, run, measurement.scorer.score)
+    return measurement.scorer.skip_early(run)
+
+
+def _raised(error: Exception) -> Verdict:
+    # The error's message could quote the run's content or a key, so only its kind and place are given.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{Path(frame.filename).name}:{frame.lineno}"
+    return Verdict.errored(f"the scorer raised {type(error).__name__} at {place}", reason="scorer_raised")
 
 
 def _well_formed(verdict: object) -> bool:

@@ -13,6 +13,7 @@ from tracescore.core.errors import UserError
 from tracescore.core.ledger.closed_traces import ClosedTraces
 from tracescore.core.ledger.digests import Digests
 from tracescore.core.ledger.jobs import Jobs, NewJob
+from tracescore.core.ledger.judge_usage import JudgeUsage
 from tracescore.core.ledger.kept_runs import KeptRun, KeptRuns
 from tracescore.core.ledger.migrations import MIGRATIONS
 from tracescore.core.ledger.outbox import Outbox
@@ -44,6 +45,7 @@ class Ledger:
         self.outbox = Outbox(self.database)
         self.jobs = Jobs(self.database)
         self.kept_runs = KeptRuns(self.database)
+        self.judge_usage = JudgeUsage(self.database)
         self.digests = Digests(self.database)
 
     @classmethod

@@ -62,6 +62,12 @@ _VERSION_1 = (
         UNIQUE (trace_id, span_id)
     )""",
     "CREATE INDEX kept_runs_by_time ON kept_runs (kept_at, size)",
+    """CREATE TABLE judge_usage (
+        judge TEXT NOT NULL,
+        day INTEGER NOT NULL,
+        tokens INTEGER NOT NULL,
+        PRIMARY KEY (judge, day)
+    )""",
     """CREATE TABLE digests (
         agent TEXT NOT NULL,
         version TEXT NOT NULL,

@@ -11,7 +11,7 @@ from tracescore.core.clock import Clock
 from tracescore.core.ledger import Entry
 from tracescore.core.ledger.jobs import Job, Jobs, NewJob, QueueState
 from tracescore.core.run import Run
-from tracescore.core.score import Label, Subject, Verdict
+from tracescore.core.score import Label, Subject
 from tracescore.core.stored_run import pack_run, unpack_run
 from tracescore.scorers.lanes import Lanes, queue_of
 from tracescore.scorers.measurement import Measurement
@@ -55,8 +55,7 @@ class JobRunner:
                     entry.jobs.append(NewJob(queue.name, measurement.definition, packed))
                     queues[queue.name] = QueueState(state.jobs + 1, state.size + len(packed))
                 else:
-                    why = f"the queue {queue.name} is full, with {state.jobs} runs waiting"
-                    verdict = Verdict.errored(why, reason=queue.full_reason)
+                    verdict = self._lanes.turned_away(measurement, state.jobs)
                     self._recorder.add(entry, run, [to_score(scoring.subject, measurement, verdict)])
 
     def wake(self) -> None:

@@ -99,7 +99,7 @@ class Service:
         self._deliveries = self._open_destinations()
         names = [delivery.name for delivery in self._deliveries]
         recorder = Recorder(ledger, self._settings, threads, names, [self._announce, *self._listeners])
-        lanes = stack.enter_context(closing(Lanes()))
+        self._lanes = lanes = stack.enter_context(closing(Lanes(clock, self._registry, ledger.judge_usage)))
         self._jobs = JobRunner(ledger.jobs, lanes, recorder, threads, self._registry, clock)
         main_loop = sweeper.Sweeper(
             buffer=self._buffer,

@@ -1,6 +1,7 @@
 """`tracescore score`."""
 
 import json
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -33,7 +34,7 @@ def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> N
     for warning in loaded.warnings():
         warn(warning)
     labels, unscored = Counter[Label](), Counter[str]()
-    with closing(Lanes()) as lanes, progress("Scoring") as bar:
+    with closing(Lanes(time)) as lanes, progress("Scoring") as bar:
         runs = read_runs(files, loaded.selectors, warn, bar.update)
         for _, scores in score_runs(_with_manifests(runs, loaded, unscored), lanes):
             for score in scores:

@@ -1,0 +1,1 @@
+"""Model judges: what they are asked, how their replies are read, and the limits on calling them."""

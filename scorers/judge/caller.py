@@ -1,0 +1,143 @@
+"""Calling judges within their limits: concurrency, rate, daily tokens, and patience with an outage."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import structlog
+
+from tracescore.core.clock import Clock
+from tracescore.core.errors import StorageError
+from tracescore.core.ledger.judge_usage import JudgeUsage
+from tracescore.core.retry import backoff
+from tracescore.scorers.judge.client import Client, Outage
+from tracescore.scorers.judge.endpoint import JudgeEndpoint
+from tracescore.scorers.judge.metrics import JudgeMetrics
+from tracescore.scorers.judge.prompt import Prompt
+from tracescore.scorers.judge.reply import Ask, JudgeError, Reply
+
+COMMAND_PATIENCE = 20.0
+"""Someone is waiting for a command, so it sits out less of an outage than the service does."""
+MAX_LONE_FAILURES = 3
+"""A request that keeps failing while others succeed is itself the cause."""
+FORGET_OUTAGE_SECONDS = 120.0
+
+log = structlog.get_logger()
+
+
+class Callers:
+    """One caller for each judge. With `usage`, the work is durable, so budgets last and outages are waited out."""
+
+    def __init__(self, clock: Clock, metrics: JudgeMetrics | None = None, usage: JudgeUsage | None = None) -> None:
+        self._new_caller = partial(_Caller, Client(clock), clock, metrics or JudgeMetrics(None), usage)
+        self._callers: dict[str, _Caller] = {}
+
+    def ask(self, endpoint: JudgeEndpoint) -> Ask:
+        return partial(self._callers.setdefault(endpoint.name, self._new_caller()).ask, endpoint)
+
+
+class _Caller:
+    def __init__(self, client: Client, clock: Clock, metrics: JudgeMetrics, usage: JudgeUsage | None) -> None:
+        self._client, self._clock, self._metrics, self._usage = client, clock, metrics, usage
+        self._state = threading.Condition()
+        self._in_flight = 0
+        self._next_slot = self._paused_until = -math.inf
+        self._answers = 0
+        self._outage_since: float | None = None
+        self._outage_expected_until = -math.inf
+        self._day, self._spent = -1, 0
+
+    def ask(self, endpoint: JudgeEndpoint, prompt: Prompt) -> Reply:
+        # The turn is kept through retries, so that an outage meets no more requests than usual.
+        with self._turn(endpoint.concurrency):
+            began, answers = self._clock.monotonic(), self._answers
+            attempt = lone_failures = 0
+            while True:
+                attempt += 1
+                try:
+                    return self._attempt(endpoint, prompt)
+                except Outage as outage:
+                    lone_failures += self._answers > answers and outage.reason != "judge_throttled"
+                    answers = self._answers
+                    pause = max(backoff(attempt), outage.delay or 0)
+                    given_up = self._note_outage(endpoint, outage, pause)
+                    if (
+                        given_up
+                        or lone_failures >= MAX_LONE_FAILURES
+                        or self._clock.monotonic() - began >= endpoint.wait_out
+                    ):
+                        raise JudgeError(outage.reason, f"{outage}; gave up after {attempt} attempt(s)") from None
+                    self._clock.sleep(pause)
+
+    def _attempt(self, endpoint: JudgeEndpoint, prompt: Prompt) -> Reply:
+        self._check_budget(endpoint)
+        self._wait_for_slot(endpoint)
+        try:
+            reply = self._client.ask(endpoint, prompt)
+        except JudgeError as error:
+            self._metrics.call_failed(endpoint.name, error.reason)
+            raise
+        self._metrics.answered(endpoint.name, reply)
+        self._note_answer(endpoint, reply.input_tokens + reply.output_tokens)
+        return reply
+
+    @contextmanager
+    def _turn(self, concurrency: int) -> Iterator[None]:
+        with self._state:
+            self._state.wait_for(lambda: self._in_flight < concurrency)
+            self._in_flight += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._in_flight -= 1
+                self._state.notify_all()
+
+    def _wait_for_slot(self, endpoint: JudgeEndpoint) -> None:
+        with self._state:
+            now = self._clock.monotonic()
+            if now < self._paused_until and self._out_of_patience(endpoint, now):
+                raise JudgeError("judge_throttled", "the judge has been asking for a pause for too long")
+            slot = max(now, self._next_slot, self._paused_until)
+            self._next_slot = slot + 60 / (endpoint.requests_per_minute or math.inf)
+        if slot > now:
+            self._clock.sleep(slot - now)
+
+    def _check_budget(self, endpoint: JudgeEndpoint) -> None:
+        with self._state:
+            self._start_day(endpoint)
+            if endpoint.daily_tokens is not None and self._spent >= endpoint.daily_tokens:
+                raise JudgeError("judge_budget", f"today's budget of {endpoint.daily_tokens:,} judge tokens is spent")
+
+    def _start_day(self, endpoint: JudgeEndpoint) -> None:
+        if (day := int(self._clock.time() // 86400)) != self._day:
+            self._day, self._spent = day, self._usage.spent(endpoint.name, day) if self._usage else 0
+
+    def _note_answer(self, endpoint: JudgeEndpoint, tokens: int) -> None:
+        with self._state:
+            if self._outage_since is not None:
+                log.info("the judge is answering again", judge=endpoint.name)
+            self._answers, self._outage_since = self._answers + 1, None
+            self._spent += tokens
+        # The answer is paid for, and must not be lost to a full disk.
+        with suppress(StorageError):
+            if self._usage:
+                self._usage.spend(endpoint.name, self._day, tokens)
+
+    def _note_outage(self, endpoint: JudgeEndpoint, outage: Outage, pause: float) -> bool:
+        """Returns whether it has lasted too long. Each run then gets one attempt until the judge is back."""
+        with self._state:
+            now = self._clock.monotonic()
+            if self._outage_since is None or now > self._outage_expected_until:
+                log.warning("the judge is failing; requests will be repeated", judge=endpoint.name, error=str(outage))
+                self._outage_since = now
+            self._outage_expected_until = now + pause + endpoint.timeout + FORGET_OUTAGE_SECONDS
+            # Retry-After speaks for the whole endpoint, not for one request.
+            self._paused_until = max(self._paused_until, now + (outage.delay or 0))
+            return self._out_of_patience(endpoint, now)
+
+    def _out_of_patience(self, endpoint: JudgeEndpoint, now: float) -> bool:
+        patience = endpoint.wait_out if self._usage else min(endpoint.wait_out, COMMAND_PATIENCE)
+        return self._outage_since is not None and now - self._outage_since >= patience
