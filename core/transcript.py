@@ -15,6 +15,7 @@ class Transcript:
             self._logs.setdefault(log.span_id, []).append(log)
         self._sent: dict[Span, Messages] = {}
         self._received: dict[Span, Messages] = {}
+        self._tools: dict[Span, tuple[ToolDefinition, ...]] = {}
 
     def sent(self, span: Span) -> Messages:
         if span not in self._sent:
@@ -29,7 +30,10 @@ class Transcript:
         return self._received[span]
 
     def tools(self, span: Span) -> tuple[ToolDefinition, ...]:
-        return tuple(tool for layer, logs in self._sources(span) for tool in reader(layer).tools(layer, logs))
+        if span not in self._tools:
+            found = (reader(layer).tools(layer, logs) for layer, logs in self._sources(span))
+            self._tools[span] = tuple(tool for tools in found for tool in tools)
+        return self._tools[span]
 
     def request(self, span: Span) -> str | None:
         """The user's latest words in what the span was given, which may begin with earlier turns."""
