@@ -22,7 +22,7 @@ def model_layers(models: Sequence[Span], tree: Tree) -> dict[Span, list[Span]]:
     for spans in layers.values():
         while (above := tree.above[spans[-1]]) and last_inside.get(above) is spans[-1]:
             spans.append(above)
-    return layers
+    return _without_twins(layers)
 
 
 def read_model_calls(layers: dict[Span, list[Span]], tree: Tree) -> list[ModelCall]:
@@ -42,6 +42,20 @@ def total_usage(calls: Sequence[ModelCall], agents: Sequence[Span], tree: Tree) 
         amounts = amounts or _agent_amounts(agents, tree, field)
         totals[field] = sum(amounts) if amounts else None
     return Usage(**totals)
+
+
+def _without_twins(layers: dict[Span, list[Span]]) -> dict[Span, list[Span]]:
+    """Two instrumentations can record one call side by side. The span that started first is then the wrapper."""
+    latest: dict[str, Span] = {}
+    for span in list(layers):
+        if response_id := reader(span).response_id(span):
+            twin = latest.get(response_id)
+            if twin and twin.origin is not span.origin and span.start_ns < twin.end_ns:
+                layers[span] += layers.pop(twin)
+                del latest[response_id]
+            else:
+                latest[response_id] = span
+    return layers
 
 
 def _filled(call: ModelCall, wrapper: ModelCall, *, usage: bool) -> ModelCall:

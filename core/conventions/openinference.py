@@ -131,10 +131,11 @@ def _messages(span: Span, side: str, role: str) -> Messages:
 
 def _message(fields: dict[str, Any]) -> dict[str, Any]:
     """The message in OpenAI's shape."""
-    contents = [item.get("message_content") for item in objects(fields.get("contents"))]
+    blocks = objects(fields.get("contents"))
+    contents = [block.get("message_content") for block in blocks if "tool_call" not in block]
     message = fields | {
         "content": decoded_content(fields.get("content")) or contents or None,
-        "tool_calls": [item.get("tool_call") for item in objects(fields.get("tool_calls"))],
+        "tool_calls": [item.get("tool_call") for item in objects(fields.get("tool_calls")) or blocks],
     }
     if "function_call_name" in fields:
         arguments = fields.get("function_call_arguments_json")

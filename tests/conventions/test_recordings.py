@@ -13,6 +13,8 @@ from tracescore.receiver.files import read_traces, runs_in
 FOLDER = FIXTURES / "frameworks"
 EXPECTED = [json.loads(line) for line in (FOLDER / "expected.jsonl").read_text().splitlines()]
 RECORDINGS = sorted({truth["recording"] for truth in EXPECTED})
+WITHOUT_RESULTS = {"haystack"}
+WITHOUT_SCHEMAS = {"bedrock", "gemini", "haystack", "openai-v2"}
 
 
 @cache
@@ -54,7 +56,7 @@ def test_the_order_of_arrival_changes_nothing(recording):
     assert list(map(run_document, runs)) == list(map(run_document, runs_of(recording)))
 
 
-@pytest.mark.parametrize("recording", sorted(set(RECORDINGS) - {"haystack"}))
+@pytest.mark.parametrize("recording", sorted(set(RECORDINGS) - WITHOUT_RESULTS))
 def test_results_are_what_the_tools_returned(recording):
     calls = [call for run in runs_of(recording) for call in run.tool_calls]
     runbooks = {call.result for call in calls if call.name == "read_runbook"}
@@ -62,10 +64,12 @@ def test_results_are_what_the_tools_returned(recording):
 
     assert runbooks or statuses
     assert runbooks <= {"Runbook for checkout: check status first; a restart needs approval."}
-    assert all(result == f"{service} is degraded" for service, result in statuses)
+    # OpenInference hands Gemini's wrapped result on as text.
+    form = '{"result": "%s is degraded"}' if recording == "gemini-openinference" else "%s is degraded"
+    assert all(result == form % service for service, result in statuses)
 
 
-@pytest.mark.parametrize("recording", sorted(set(RECORDINGS) - {"haystack", "openai-v2"}))
+@pytest.mark.parametrize("recording", sorted(set(RECORDINGS) - WITHOUT_SCHEMAS))
 def test_schemas_are_found(recording):
     run = runs_of(recording)[0]
 

@@ -53,6 +53,15 @@ def test_a_wrappers_usage_stands_in_when_the_call_inside_has_none():
     assert trace.run().input_tokens == 42
 
 
+def test_one_instrumentations_calls_stay_apart_though_a_server_repeats_its_response_id():
+    trace = Trace()
+    root = trace.agent()
+    for _ in range(2):
+        trace.chat(root, {"gen_ai.response.id": "same"})
+
+    assert len(trace.run().model_calls) == 2
+
+
 def test_a_model_call_around_a_tool_is_no_wrapper_of_the_calls_in_that_tool():
     trace = Trace()
     trace.chat(trace.tool("summarise", trace.chat(trace.agent(), answer="Mine.")), answer="The tool's.")
