@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -69,6 +70,7 @@ class SpanBuffer:
         self._changed = threading.Condition()
         self._size = 0
         self._taken = False
+        self._receiving: dict[object, float] = {}
         self._journal: deque[_JournalEntry] = deque()
         self._journal_size = 0
         self._next_request = 1
@@ -83,12 +85,21 @@ class SpanBuffer:
     def state(self) -> BufferState:
         with self._changed:
             schedule = self._schedule
-            return BufferState(len(schedule.traces), len(schedule.waiting), self._size, schedule.lag(self._now()))
+            return BufferState(len(schedule.traces), len(schedule.waiting), self._size, schedule.lag(self._heard_until()))
 
     def is_at_rest(self) -> bool:
         """Whether no run is about to be scored."""
         with self._changed:
             return not self._taken and not any(trace.ending for trace in reversed(self._schedule.traces.values()))
+
+    @contextmanager
+    def receiving(self) -> Iterator[None]:
+        """While a request is being decoded or waits its turn, no trace counts as quieter: its spans may be in there."""
+        self._receiving[ticket := object()] = self._now()
+        try:
+            yield
+        finally:
+            del self._receiving[ticket]
 
     def add(self, decoded: Decoded) -> Batch:
         """Returns once the request is on disk. Raises Overloaded or StorageError, having kept none of it."""
@@ -112,7 +123,7 @@ class SpanBuffer:
     def take(self) -> tuple[list[Snapshot], bool]:
         """Some of the traces that need examining, and whether there are more. Call `finish` before taking again."""
         with self._changed:
-            now, snapshots = self._now(), dict[bytes, Snapshot]()
+            now, snapshots = self._heard_until(), dict[bytes, Snapshot]()
             records = size = 0
             for trace, final in self._needing_attention(now):
                 self._taken = True
@@ -159,6 +170,10 @@ class SpanBuffer:
 
     def _now(self) -> float:
         return self._clock.monotonic()
+
+    def _heard_until(self) -> float:
+        # A full buffer gets room only when runs settle, so then they must not wait for the requests that wait for it.
+        return self._now() if self._is_full() else min([self._now(), *self._receiving.copy().values()])
 
     def _recover(self) -> None:
         """Idle time starts again from now, since time spent stopped says nothing about a run."""
@@ -208,14 +223,12 @@ class SpanBuffer:
             self._with_fresh.pop(trace.trace_id, None)
         self._grow(trace, len(remaining) - taken.record_count, size_of(remaining) - taken.size)
 
+    def _is_full(self) -> bool:
+        return self._size > self._limits.size * HEADROOM or len(self._schedule.traces) > self._limits.traces * HEADROOM
+
     def _has_room(self) -> bool:
-        limits, schedule = self._limits, self._schedule
-        return (
-            self._size <= limits.size * HEADROOM
-            and len(schedule.traces) <= limits.traces * HEADROOM
-            and self._journal_size <= limits.journal_size * 2
-            and schedule.lag(self._now()) <= MAX_LAG_SECONDS
-        )
+        behind = self._schedule.lag(self._heard_until()) > MAX_LAG_SECONDS
+        return not (behind or self._is_full() or self._journal_size > self._limits.journal_size * 2)
 
     def _needing_attention(self, now: float) -> Iterator[tuple[OpenTrace, Cause | None]]:
         excess_size, excess_traces = self._size - self._limits.size, len(self._schedule.traces) - self._limits.traces

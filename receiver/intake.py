@@ -87,8 +87,9 @@ class Intake:
     def accept(self, decode: Callable[[], Decoded]) -> Message:
         """The OTLP response, given only once the request is on disk. Raises Refusal."""
         try:
-            decoded = decode()
-            batch = self._buffer.add(decoded)
+            with self._buffer.receiving():
+                decoded = decode()
+                batch = self._buffer.add(decoded)
         except Undecodable as error:
             raise self.refusal(Problem.UNDECODABLE, str(error)) from None
         except Overloaded:
