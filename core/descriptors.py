@@ -5,7 +5,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor import FileDescriptor
-from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
+from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto
 
 
 def variant(original: Any, edit: Callable[[DescriptorProto], None]) -> Any:
@@ -25,3 +25,11 @@ def variant(original: Any, edit: Callable[[DescriptorProto], None]) -> Any:
 
     add(original.file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(original.full_name))
+
+
+def leave_spans_as_bytes(message: DescriptorProto) -> None:
+    """An edit after which spans and log records stay encoded."""
+    for field in message.field:
+        if field.name in ("spans", "log_records"):
+            field.type = FieldDescriptorProto.TYPE_BYTES
+            field.ClearField("type_name")

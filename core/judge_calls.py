@@ -9,6 +9,7 @@ OPENING = "You are the tracescore judge."
 """How the system message starts. It is the sign where a gateway starts a trace of its own."""
 
 _TRACE_PREFIX = "7ace5c07e0"
+_AGENT_WORK = (Role.AGENT, Role.TOOL)
 _OPENING_BYTES = OPENING.encode()
 
 
@@ -18,7 +19,7 @@ def judge_traceparent() -> str:
 
 def is_judge_call(run: Run) -> bool:
     # An agent's users can choose its trace id and its input, so a run with an agent or a tool is never let off.
-    if any(span.role in (Role.AGENT, Role.TOOL) for span in reversed(run.spans)):
+    if any(span.role in _AGENT_WORK for span in run.spans):
         return False
     if run.trace_id.startswith(_TRACE_PREFIX):
         return True

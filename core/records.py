@@ -27,21 +27,22 @@ def unpack(packed: bytes) -> list[Record]:
     return records
 
 
-def decode(records: Iterable[Record]) -> tuple[dict[bytes, Span], list[LogRecord]]:
+def decode(records: Sequence[Record]) -> tuple[dict[bytes, Span], list[LogRecord]]:
     """Classified spans by id, and log records. Repeats count once."""
+    logs = {encoded: LogRecord(origin, encoded) for origin, encoded in records if origin.is_log}
+    if logs:
+        records = [record for record in records if not record[0].is_log]
     spans: dict[bytes, Span] = {}
-    logs: dict[bytes, LogRecord] = {}
-    for origin, encoded in records:
-        if origin.is_log:
-            logs[encoded] = LogRecord(origin, encoded)
-            continue
-        span = Span(origin, encoded)
+    for span in Span.decode_all(*zip(*records, strict=True)) if records else ():
         # Of two that share an id but differ, the one kept must not depend on which came first.
-        rival = spans.get(span.span_id)
-        if rival is None or (span.end_ns, len(encoded), encoded) > (rival.end_ns, len(rival.encoded), rival.encoded):
-            classify(span)
+        if span.span_id not in spans or _rank(span) > _rank(spans[span.span_id]):
             spans[span.span_id] = span
+    classify(spans.values())
     return spans, list(logs.values())
+
+
+def _rank(span: Span) -> tuple[int, int, bytes, bytes]:
+    return span.end_ns, len(span.encoded), span.encoded, span.origin.resource
 
 
 def records_of(items: Iterable[Span | LogRecord]) -> list[Record]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from typing import Literal
 
 from tracescore.core.calls import Content, ModelCall, ToolCall, ToolDefinition, Usage
@@ -16,6 +17,8 @@ from tracescore.core.tool_calls import read_tool_calls
 from tracescore.core.tool_requests import Requests
 from tracescore.core.transcript import Transcript
 from tracescore.core.tree import Tree
+
+_START_ORDER = attrgetter("start_ns", "end_ns", "span_id")
 
 
 class Cause(StrEnum):
@@ -178,7 +181,7 @@ class Run:
 
 def in_start_order(spans: list[Span]) -> list[Span]:
     """Sorted the same way whatever order they arrived in."""
-    return sorted(spans, key=lambda span: (span.start_ns, span.end_ns, span.span_id))
+    return sorted(spans, key=_START_ORDER)
 
 
 def _last_to_end(spans: Sequence[Span]) -> Span | None:

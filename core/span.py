@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -14,12 +15,13 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tracescore.core.attributes import Attributes, plain
-from tracescore.core.descriptors import variant
+from tracescore.core.descriptors import leave_spans_as_bytes, variant
 
 if TYPE_CHECKING:
     from tracescore.core.conventions.base import Convention
 
-NO_PARENT = frozenset({b"", bytes(8)})
+_ZERO_ID = bytes(8)
+NO_PARENT = frozenset({b"", _ZERO_ID})
 REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 ENTRY_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER})
 
@@ -70,35 +72,50 @@ def _attributes_as_map(message: DescriptorProto) -> None:
             field.type_name = ".opentelemetry.proto.trace.v1.Span.AttributesEntry"
 
 
-_parse_span = variant(trace_pb2.Span.DESCRIPTOR, _attributes_as_map).FromString
+_IndexedSpans = variant(trace_pb2.ScopeSpans.DESCRIPTOR, _attributes_as_map)
+_EncodedSpans = variant(trace_pb2.ScopeSpans.DESCRIPTOR, leave_spans_as_bytes)
+_OTHER = Role.OTHER
 
 
 class Span(Attributes):
     """One span. Read its attributes with `get`, `text`, `integer`, `number` and `flag`."""
 
-    __slots__ = ("_proto", "convention", "encoded", "name", "origin", "parent_id", "role", "span_id", "start_ns")
+    __slots__ = (
+        "_proto",
+        "convention",
+        "encoded",
+        "end_ns",
+        "name",
+        "origin",
+        "parent_id",
+        "role",
+        "span_id",
+        "start_ns",
+    )
 
-    def __init__(self, origin: Origin, encoded: bytes) -> None:
-        proto = _parse_span(encoded)
+    def __init__(self, origin: Origin, encoded: bytes, proto: Any) -> None:
         self._proto: trace_pb2.Span = proto
         self.values = proto.attributes
         self.origin = origin
         self.encoded = encoded
         self.name: str = proto.name
         self.span_id: bytes = proto.span_id
-        self.parent_id: bytes = b"" if (parent := proto.parent_span_id) in NO_PARENT else parent
+        self.parent_id: bytes = b"" if (parent := proto.parent_span_id) == _ZERO_ID else parent
         self.start_ns: int = proto.start_time_unix_nano
+        self.end_ns: int = proto.end_time_unix_nano
         self.convention: Convention | None = None
-        self.role = Role.OTHER
+        self.role = _OTHER
 
-    @property
-    def end_ns(self) -> int:
-        return self._proto.end_time_unix_nano
+    @classmethod
+    def decode_all(cls, origins: Sequence[Origin], encoded: Sequence[bytes]) -> Iterator[Self]:
+        """Parsed as one message, which costs half of parsing each."""
+        protos = _IndexedSpans.FromString(_EncodedSpans(spans=encoded).SerializeToString()).spans
+        return map(cls, origins, encoded, protos[:])
 
     @property
     def is_local_root(self) -> bool:
         """Whether this is where the trace entered its process."""
-        return not self.parent_id or bool(self._proto.flags & REMOTE_PARENT) or self._proto.kind in ENTRY_KINDS
+        return not self.parent_id or self._proto.flags & REMOTE_PARENT != 0 or self._proto.kind in ENTRY_KINDS
 
     @property
     def failed(self) -> bool:

@@ -8,7 +8,7 @@ def storable(text: str, limit: int) -> str:
     """At most `limit` characters, without the NULs and lone surrogates that databases refuse."""
     if len(text) > limit:
         text = text[: limit - 1] + "…"
-    return text.encode(errors="replace").decode().replace("\0", "?")
+    return (text if text.isascii() else text.encode(errors="replace").decode()).replace("\0", "?")
 
 
 def printable(text: str) -> str:

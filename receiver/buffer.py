@@ -1,5 +1,6 @@
 """The durable span buffer. Any thread may add to it; one thread takes traces out and reports what became of them."""
 
+import math
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
@@ -13,12 +14,14 @@ from tracescore.core.run import Cause
 from tracescore.core.selector import SpanSelector
 from tracescore.receiver.batch import Batch, sort_by_trace
 from tracescore.receiver.buffer_store import BufferStore, Chunk, size_of
-from tracescore.receiver.completion import Examination, Rules, Timing
+from tracescore.receiver.completion import PATIENCE, Examination, Rules, Timing
 from tracescore.receiver.schedule import OpenTrace, Schedule
 from tracescore.receiver.signals import Decoded
 
 JOURNAL_SECONDS = 60.0
 MAX_LAG_SECONDS = 10.0
+RETRY_GRACE_SECONDS = 3.0
+"""How long a request that was told to retry still counts as being on its way."""
 HEADROOM = 1.25
 """Senders are held off once eviction has fallen this far behind a limit."""
 TURN_RECORDS, TURN_BYTES = 8000, 16 * 2**20
@@ -36,7 +39,8 @@ class Limits:
     traces: int = 500_000
     abandon_after: float = 7200.0
     journal_size: int = 24 * 2**20
-    wait_for_room: float = 2.0
+    wait_for_room: float = 4.0
+    """Less than the 5 s after which a Collector gives up on a request."""
 
 
 @dataclass(slots=True)
@@ -63,6 +67,11 @@ class _JournalEntry(NamedTuple):
     written: float
 
 
+class _TurnedAway(NamedTuple):
+    sent: float
+    expected_by: float
+
+
 class SpanBuffer:
     def __init__(self, store: BufferStore, rules: Rules, limits: Limits, clock: Clock) -> None:
         self._store, self._limits, self._clock = store, limits, clock
@@ -70,6 +79,7 @@ class SpanBuffer:
         self._changed = threading.Condition()
         self._size = 0
         self._taken = False
+        self._turned_away = _TurnedAway(0, -math.inf)
         self._receiving: dict[object, float] = {}
         self._journal: deque[_JournalEntry] = deque()
         self._journal_size = 0
@@ -85,7 +95,9 @@ class SpanBuffer:
     def state(self) -> BufferState:
         with self._changed:
             schedule = self._schedule
-            return BufferState(len(schedule.traces), len(schedule.waiting), self._size, schedule.lag(self._heard_until()))
+            return BufferState(
+                len(schedule.traces), len(schedule.waiting), self._size, schedule.lag(self._heard_until())
+            )
 
     def is_at_rest(self) -> bool:
         """Whether no run is about to be scored."""
@@ -98,6 +110,11 @@ class SpanBuffer:
         self._receiving[ticket := object()] = self._now()
         try:
             yield
+        except (Overloaded, StorageError):
+            with self._changed:
+                sent = min(self._receiving[ticket], self._heard_until())
+                self._turned_away = _TurnedAway(sent, self._now() + RETRY_GRACE_SECONDS)
+            raise
         finally:
             del self._receiving[ticket]
 
@@ -106,12 +123,11 @@ class SpanBuffer:
         batch = sort_by_trace(decoded, self.rules.selectors)
         if not batch.traces:
             return batch
-        request = decoded.request.SerializeToString()
         with self._changed:
             if not self._changed.wait_for(self._has_room, self._limits.wait_for_room):
                 raise Overloaded
-            self._store.journal(self._next_request, decoded.signal.name, request)
-            self._admit(self._next_request, len(request), batch)
+            self._store.journal(self._next_request, decoded.signal.name, decoded.encoded)
+            self._admit(self._next_request, len(decoded.encoded), batch)
         return batch
 
     def select_roots_by(self, selectors: Sequence[SpanSelector]) -> None:
@@ -157,11 +173,12 @@ class SpanBuffer:
             self._taken = False
             self._changed.notify_all()
 
-    def tidy(self, *, everything: bool = False) -> bool:
+    def tidy(self, *, move: bool = True, everything: bool = False) -> bool:
         """Move the oldest fresh records into chunks and cut the journal. Returns whether there may be more to do."""
         # Senders wait meanwhile. Otherwise a trace that never pauses would hold on to the journal for good.
         with self._changed:
-            moving = self._oldest_fresh(self._next_request if everything else self._journal_horizon())
+            horizon = self._next_request if everything else self._journal_horizon()
+            moving = self._oldest_fresh(horizon) if move else []
             for trace_id, chunk_id in self._store.replace([], moving).items():
                 trace = self._with_fresh.pop(trace_id)
                 trace.chunk_ids, trace.fresh = (*trace.chunk_ids, chunk_id), []
@@ -172,8 +189,14 @@ class SpanBuffer:
         return self._clock.monotonic()
 
     def _heard_until(self) -> float:
+        """The time up to which everything that was sent is in the buffer."""
+        now = self._now()
         # A full buffer gets room only when runs settle, so then they must not wait for the requests that wait for it.
-        return self._now() if self._is_full() else min([self._now(), *self._receiving.copy().values()])
+        if self._is_full():
+            return now
+        retry = self._turned_away
+        oldest = min([retry.sent if now < retry.expected_by else now, *self._receiving.copy().values()])
+        return max(oldest, now - PATIENCE)
 
     def _recover(self) -> None:
         """Idle time starts again from now, since time spent stopped says nothing about a run."""
@@ -184,7 +207,7 @@ class SpanBuffer:
             self._grow(trace, chunk.record_count, chunk.size)
             unhurried[chunk.trace_id] = trace
         for request_id, decoded in self._store.replay():
-            self._admit(request_id, decoded.request.ByteSize(), sort_by_trace(decoded, self.rules.selectors))
+            self._admit(request_id, len(decoded.encoded), sort_by_trace(decoded, self.rules.selectors))
         self._recheck([trace for trace in unhurried.values() if not trace.ending])
 
     def _recheck(self, traces: Sequence[OpenTrace]) -> None:

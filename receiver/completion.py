@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from tracescore.core.judge_calls import is_judge_call
 from tracescore.core.records import Record, decode, records_of
@@ -64,12 +65,12 @@ def examine(
     spans, logs = decode(records)
     found = partition(spans, memory, rules.selectors, final=timing.final is not None)
     result = Examination(late=len(found.late))
-    result.remember.closed.update(span.span_id for span in found.late)
+    result.remember.closed.update([span.span_id for span in found.late])
     result.remember.lacked |= found.lacked
 
     held, idle_roots = _close_runs(trace_id.hex(), found, timing, rules, result)
     held += _close_the_rest(trace_id.hex(), found, idle_roots, memory, timing, rules, result)
-    result.remember.anchors = found.anchors.difference(span.span_id for span in held)
+    result.remember.anchors = found.anchors.difference([span.span_id for span in held])
     result.remaining = records_of([*held, *_share_logs(logs, memory, timing, rules, result)])
     result.runs = [run for run in result.runs if not is_judge_call(run)]
     result.watch = bool(memory or result.remember or found.runs or found.anchors)
@@ -83,7 +84,7 @@ def _close_runs(
     holes = Holes(found)
     held: list[Span] = []
     idle: list[Span] = []
-    for run in sorted(found.runs, key=lambda run: (run.root.start_ns, run.root.span_id)):
+    for run in sorted(found.runs, key=attrgetter("root.start_ns", "root.span_id")):
         if not _shows_an_agent(run.spans):
             idle += run.spans
             continue
@@ -124,6 +125,8 @@ def _close_the_rest(
 ) -> list[Span]:
     """Deal with the spans that have no root. Returns those that stay."""
     spans = found.unowned + idle
+    if not spans:
+        return []
     cause = Cause.TOO_LARGE if _too_large(spans, rules) else timing.final
     if not _shows_an_agent(spans):
         return _drop_plain(spans, found.anchors | {span.span_id for span in idle}, bool(cause), timing, result)

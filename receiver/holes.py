@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from functools import cached_property
 
 from tracescore.core.span import Span
 from tracescore.receiver.roots import Candidate, Partition
@@ -14,16 +15,22 @@ class Holes:
     """
 
     def __init__(self, found: Partition) -> None:
-        self._orphans = _Orphans(found.orphans)
-        # Agents that each lack only an ancestor are no sign of a hole in one another.
-        promoted = {run.top for run in found.runs if run.orphaned}
-        self._other_orphans = _Orphans(set(found.orphans) - promoted) if promoted else self._orphans
+        self._found = found
 
     def in_run(self, run: Candidate) -> bool:
         convention = run.root.convention
         if convention and (lacks := convention.lacks_spans(run.root, run.spans)) is not None:
             return lacks
-        return (self._other_orphans if run.orphaned else self._orphans).any_during(run)
+        return bool(self._found.orphans) and (self._other_orphans if run.orphaned else self._orphans).any_during(run)
+
+    @cached_property
+    def _orphans(self) -> "_Orphans":
+        return _Orphans(self._found.orphans)
+
+    @cached_property
+    def _other_orphans(self) -> "_Orphans":
+        """Agents that each lack only an ancestor are no sign of a hole in one another."""
+        return _Orphans(set(self._found.orphans) - {run.top for run in self._found.runs if run.orphaned})
 
 
 class _Orphans:
@@ -34,8 +41,6 @@ class _Orphans:
             self._starts.setdefault(span.origin.service, []).append(span.start_ns)
 
     def any_during(self, run: Candidate) -> bool:
-        if not self._spans:
-            return False
         first, last, top = run.root.start_ns, run.root.end_ns, run.top
         services = {span.origin.service for span in run.spans} & self._starts.keys()
         count = sum(

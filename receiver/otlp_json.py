@@ -38,7 +38,7 @@ def from_document(signal: Signal, document: object) -> Decoded:
             if not _fill(target.add(), item):
                 del target[-1]
                 malformed += 1
-    return Decoded(signal, request, malformed)
+    return Decoded(signal, request, request.SerializeToString(), malformed)
 
 
 def describe_json_error(error: ValueError | RecursionError) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
 from google.protobuf.message import DecodeError, Message
 
-from tracescore.core.descriptors import variant
+from tracescore.core.descriptors import leave_spans_as_bytes, variant
 from tracescore.receiver.signals import Decoded, Signal, Undecodable
 
 
 def from_protobuf(signal: Signal, body: bytes) -> Decoded:
     try:
-        return Decoded(signal, signal.request.FromString(body))
+        return Decoded(signal, signal.request.FromString(body), body)
     except DecodeError:
         pass
     try:
@@ -27,15 +27,15 @@ def from_protobuf(signal: Signal, body: bytes) -> Decoded:
 def _salvage(signal: Signal, body: bytes) -> Decoded:
     resources, scopes, items = signal.levels
     envelope = _mended(signal.request, body)
-    request, malformed = signal.request(), 0
+    malformed = 0
     for group in getattr(envelope, resources):
         for scoped in getattr(group, scopes):
             encoded_items = getattr(scoped, items)
             kept = [encoded for item in encoded_items if (encoded := _readable(signal, item)) is not None]
             malformed += len(encoded_items) - len(kept)
             encoded_items[:] = kept
-    request.ParseFromString(envelope.SerializeToString())
-    return Decoded(signal, request, malformed)
+    mended = envelope.SerializeToString()
+    return Decoded(signal, signal.request.FromString(mended), mended, malformed)
 
 
 def _readable(signal: Signal, encoded: bytes) -> bytes | None:
@@ -58,10 +58,10 @@ def _forgiving(descriptor: Any) -> Any:
     """The same message with its strings, and any spans or log records in it, left as bytes."""
 
     def leave_as_bytes(message: DescriptorProto) -> None:
+        leave_spans_as_bytes(message)
         for field in message.field:
-            if field.type == FieldDescriptorProto.TYPE_STRING or field.name in ("spans", "log_records"):
+            if field.type == FieldDescriptorProto.TYPE_STRING:
                 field.type = FieldDescriptorProto.TYPE_BYTES
-                field.ClearField("type_name")
 
     return variant(descriptor, leave_as_bytes)
 

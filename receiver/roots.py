@@ -50,11 +50,11 @@ def partition(
     spans: Mapping[bytes, Span], memory: TraceMemory, selectors: Sequence[SpanSelector], *, final: bool
 ) -> Partition:
     """Share out a trace's spans. With `final`, no more will come, so agent spans stop waiting for their ancestors."""
-    tree = _Tree(spans, memory, final)
+    tree = _Tree(spans, memory)
     roots = tree.declared_roots(selectors)
-    found, loose = tree.walk(roots)
-    enclosing = {tree.lowest_common(calls) for calls in loose if any(call.role is Role.MODEL for call in calls)}
-    return tree.walk(roots | enclosing)[0] if enclosing else found
+    walk = _Walk(tree, roots, final)
+    with_models = [calls for calls in walk.loose if calls and any(call.role is Role.MODEL for call in calls)]
+    return _Walk(tree, roots.union(map(tree.lowest_common, with_models)), final).found if with_models else walk.found
 
 
 def can_be_root(span: Span) -> bool:
@@ -67,48 +67,34 @@ def has_named_root(span: Span) -> bool:
 
 
 class _Tree:
-    def __init__(self, spans: Mapping[bytes, Span], memory: TraceMemory, final: bool) -> None:
-        self._memory, self._final = memory, final
-        self._lacked = _lacked_ancestors(spans, memory.lacked)
-        self._gone = memory.closed | memory.lacked | self._lacked
-        self._repeats = [spans[span_id] for span_id in self._gone & spans.keys()]
-        self._spans = {key: span for key, span in spans.items() if key not in self._gone} if self._repeats else spans
-        self._children: dict[bytes, list[Span]] = {}
-        for span in self._spans.values():
-            self._children.setdefault(span.parent_id, []).append(span)
+    """A trace's spans, less those that are remembered as closed."""
+
+    def __init__(self, spans: Mapping[bytes, Span], memory: TraceMemory) -> None:
+        self.anchors = memory.anchors
+        self.lacked = _lacked_ancestors(spans, memory.lacked)
+        self.gone = memory.closed | memory.lacked | self.lacked
+        self.repeats = [spans[span_id] for span_id in spans.keys() & self.gone]
+        self.spans = {key: span for key, span in spans.items() if key not in self.gone} if self.repeats else spans
+        self.children: dict[bytes, list[Span]] = {}
+        for span in self.spans.values():
+            self.children.setdefault(span.parent_id, []).append(span)
 
     def declared_roots(self, selectors: Sequence[SpanSelector]) -> set[bytes]:
         """Roots that are known as soon as they arrive."""
-        spans = self._spans.values()
+        spans = self.spans.values()
         roots = {span.span_id for selector in selectors for span in spans if selector.matches(span)}
         for span in [span for span in spans if span.name in ROOT_NAMES]:
             convention = ROOT_NAMES[span.name]
-            if any(kin.convention is convention for kin in (span, *self._children.get(span.span_id, ()))):
+            if any(kin.convention is convention for kin in (span, *self.children.get(span.span_id, ()))):
                 span.convention, span.role = convention, Role.AGENT
                 roots.add(span.span_id)
         return roots
-
-    def walk(self, roots: set[bytes]) -> tuple[Partition, list[list[Span]]]:
-        """The partition, and for each local root the calls under it that no run took."""
-        found = Partition(late=list(self._repeats), lacked=self._lacked)
-        loose: list[list[Span]] = []
-        unvisited = dict(self._children)
-        for parent_id in [key for key in unvisited if key not in self._spans]:
-            for top in unvisited.pop(parent_id):
-                self._descend(top, self._top_context(top, roots, found, loose), roots, unvisited, found, loose)
-        # What is left hangs from a cycle of parents. A declared root in it still starts a run.
-        for root in sorted((self._spans[key] for key in roots), key=lambda span: span.span_id) if unvisited else ():
-            if root in unvisited.get(root.parent_id, ()):
-                unvisited[root.parent_id] = [span for span in unvisited[root.parent_id] if span is not root]
-                self._descend(root, _Context(found.unowned, root), roots, unvisited, found, loose)
-        found.unowned += [span for siblings in unvisited.values() for span in siblings]
-        return found, loose
 
     def lowest_common(self, calls: Iterable[Span]) -> bytes:
         """The id of the lowest span that is or contains all of `calls`."""
         first, *others = calls
         path = [first.span_id]
-        while (parent_id := self._spans[path[-1]].parent_id) in self._spans:
+        while (parent_id := self.spans[path[-1]].parent_id) in self.spans:
             path.append(parent_id)
         height_of = {span_id: height for height, span_id in enumerate(path)}
         highest = 0
@@ -116,68 +102,86 @@ class _Tree:
             climbed, span_id = [], call.span_id
             while span_id not in height_of:
                 climbed.append(span_id)
-                span_id = self._spans[span_id].parent_id
+                span_id = self.spans[span_id].parent_id
             height_of.update(dict.fromkeys(climbed, height_of[span_id]))
             highest = max(highest, height_of[span_id])
         return path[highest]
 
-    def _top_context(self, top: Span, roots: set[bytes], found: Partition, loose: list[list[Span]]) -> _Context:
-        anchored = top.parent_id in self._memory.anchors
-        if top.parent_id in self._gone:
-            return _Context(found.late, top, anchored)
-        if anchored or top.is_local_root:
-            loose.append([])
-            return _Context(found.unowned, top, True, loose[-1])
-        if top.span_id not in roots:
-            found.orphans.append(top)
-        return _Context(found.unowned, top)
 
-    def _descend(
-        self,
-        top: Span,
-        context: _Context,
-        roots: set[bytes],
-        unvisited: dict[bytes, list[Span]],
-        found: Partition,
-        loose: list[list[Span]],
-    ) -> None:
-        pending = [([top], context)]
+class _Walk:
+    """One pass down from every span whose parent is absent."""
+
+    def __init__(self, tree: _Tree, roots: set[bytes], final: bool) -> None:
+        self._tree, self._roots, self._final = tree, roots, final
+        self._unvisited = dict(tree.children)
+        self.found = Partition(late=list(tree.repeats), lacked=tree.lacked)
+        self.loose: list[list[Span]] = []
+        """For each local root, the calls under it that no run took."""
+        for parent_id in tree.children.keys() - tree.spans.keys():
+            for top in self._unvisited.pop(parent_id):
+                self._descend(top, self._context_above(top))
+        if self._unvisited:
+            self._break_cycles()
+
+    def _context_above(self, top: Span) -> _Context:
+        anchored = top.parent_id in self._tree.anchors
+        if top.parent_id in self._tree.gone:
+            return _Context(self.found.late, top, anchored)
+        if anchored or top.is_local_root:
+            self.loose.append([])
+            return _Context(self.found.unowned, top, True, self.loose[-1])
+        if top.span_id not in self._roots:
+            self.found.orphans.append(top)
+        return _Context(self.found.unowned, top)
+
+    def _descend(self, top: Span, above: _Context) -> None:
+        roots, unvisited, agent = self._roots, self._unvisited, Role.AGENT
+        pending = [([top], above)]
         while pending:
             siblings, inherited = pending.pop()
             for span in siblings:
                 context = inherited
-                if span.span_id in roots or span.role is Role.AGENT or span.is_local_root:
-                    context = self._enter(span, inherited, span.span_id in roots, found, loose)
+                if span.role is agent or span.span_id in roots or span.is_local_root:
+                    context = self._enter(span, inherited)
                 context.members.append(span)
                 if context.anchored:
-                    found.anchors.add(span.span_id)
+                    self.found.anchors.add(span.span_id)
                 if context.loose_calls is not None and span.role in (Role.MODEL, Role.TOOL):
                     context.loose_calls.append(span)
-                if children := unvisited.pop(span.span_id, None):
-                    pending.append((children, context))
+                if span.span_id in unvisited:
+                    pending.append((unvisited.pop(span.span_id), context))
 
-    def _enter(
-        self, span: Span, outer: _Context, declared: bool, found: Partition, loose: list[list[Span]]
-    ) -> _Context:
+    def _enter(self, span: Span, outer: _Context) -> _Context:
         """The context under a span that may start a run or a process."""
-        anchored = outer.anchored or span.is_local_root
-        given_up = self._final and outer.members is found.unowned
-        if declared or (can_be_root(span) and (anchored or given_up)):
-            found.runs.append(run := Candidate(span, outer.top, orphaned=not declared and not anchored))
+        declared, anchored = span.span_id in self._roots, outer.anchored or span.is_local_root
+        given_up = self._final and outer.members is self.found.unowned
+        if declared or ((anchored or given_up) and can_be_root(span)):
+            self.found.runs.append(run := Candidate(span, outer.top, orphaned=not declared and not anchored))
             return _Context(run.spans, outer.top)
         if not span.is_local_root:
             return outer
         # Calls with no agent above them stay with the caller's side, unless that side will never be known.
         if given_up and outer.loose_calls is None:
-            loose.append([])
-            return _Context(outer.members, outer.top, True, loose[-1])
+            self.loose.append([])
+            return _Context(outer.members, outer.top, True, self.loose[-1])
         return _Context(outer.members, outer.top, True, outer.loose_calls)
+
+    def _break_cycles(self) -> None:
+        """What is left hangs from a cycle of parents. A declared root there still starts a run."""
+        stranded = [span for siblings in self._unvisited.values() for span in siblings]
+        self._unvisited = {
+            parent_id: [span for span in siblings if span.span_id not in self._roots]
+            for parent_id, siblings in self._unvisited.items()
+        }
+        for root in (span for span in stranded if span.span_id in self._roots):
+            self._descend(root, _Context(self.found.unowned, root))
+        self.found.unowned += [span for siblings in self._unvisited.values() for span in siblings]
 
 
 def _lacked_ancestors(spans: Mapping[bytes, Span], lacked: set[bytes]) -> set[bytes]:
     """When a lacked span turns up and is not its run's root, that run lacked the span's parent too."""
     further: set[bytes] = set()
-    pending = list(lacked & spans.keys())
+    pending = list(spans.keys() & lacked)
     while pending:
         span = spans.get(pending.pop())
         if span is None or span.is_local_root or can_be_root(span) or span.name in ROOT_NAMES:

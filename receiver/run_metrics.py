@@ -2,12 +2,18 @@
 
 import collections
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from tracescore.core.run import Cause
-from tracescore.receiver.buffer import BufferState, Snapshot
-from tracescore.receiver.completion import Examination
+from tracescore.receiver.buffer import BufferState
+from tracescore.receiver.completion import Examination, Timing
+
+
+class Closed(NamedTuple):
+    cause: Cause
+    timing: Timing
 
 
 class RunMetrics:
@@ -38,14 +44,14 @@ class RunMetrics:
         for cause in Cause:
             self._closed.labels(cause)
 
-    def count(self, outcomes: Sequence[tuple[Snapshot, Examination]], now: float) -> None:
-        for cause, runs in collections.Counter(run.cause for _, result in outcomes for run in result.runs).items():
+    def count(self, closed: Sequence[Closed], results: Sequence[Examination], now: float) -> None:
+        for cause, runs in collections.Counter(cause for cause, _ in closed).items():
             self._closed.labels(cause).inc(runs)
-        self._late.inc(sum(result.late for _, result in outcomes))
-        self._dropped.inc(sum(result.dropped for _, result in outcomes))
-        for snapshot, result in outcomes:
-            for _ in () if snapshot.timing.final else result.runs:
-                self._time_to_score.observe(now - snapshot.timing.last_arrival)
+        for _, timing in closed:
+            if not timing.final:
+                self._time_to_score.observe(now - timing.last_arrival)
+        self._late.inc(sum(result.late for result in results))
+        self._dropped.inc(sum(result.dropped for result in results))
 
     def count_run_without_manifest(self) -> None:
         self._unscored.inc()

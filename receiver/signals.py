@@ -70,6 +70,8 @@ SIGNALS = {signal.name: signal for signal in (TRACES, LOGS)}
 class Decoded:
     signal: Signal
     request: Request
+    encoded: bytes
+    """The same request as protobuf."""
     malformed: int = 0
     """Spans or log records that could not be read and were left out."""
 

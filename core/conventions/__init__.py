@@ -29,12 +29,13 @@ CONVENTIONS: tuple[Convention, ...] = (
 ROOT_NAMES = {convention.root_name: convention for convention in CONVENTIONS if convention.root_name}
 
 
-def classify(span: Span) -> None:
-    """Set the span's dialect and role."""
-    for convention in CONVENTIONS:
-        if (role := convention.role(span)) is not None:
-            span.convention, span.role = convention, role
-            return
+def classify(spans: Iterable[Span]) -> None:
+    """Set each span's dialect and role."""
+    for span in spans:
+        for convention in CONVENTIONS:
+            if (role := convention.role(span)) is not None:
+                span.convention, span.role = convention, role
+                break
 
 
 def reader(span: Span) -> Convention:

@@ -7,6 +7,7 @@ from tracescore.core.conventions.genai import GenAI
 from tracescore.core.span import Role, Span
 
 _RUNTIMES_WITHOUT_TOOL_SPANS = ("pi", "codex")
+_TOOL = Role.TOOL  # Looking up an enum member is slow before Python 3.12, and this is done for most spans.
 
 
 class Fullsend(GenAI):
@@ -20,7 +21,7 @@ class Fullsend(GenAI):
             return Role.AGENT if known else None
         if span.origin.service != "fullsend":
             return None
-        return Role.TOOL if span.text("gen_ai.operation.name") == "execute_tool" else Role.OTHER
+        return _TOOL if span.text("gen_ai.operation.name") == "execute_tool" else Role.OTHER
 
     def agent_name(self, span: Span) -> str | None:
         return (span.name == "run" and span.text("fullsend.agent")) or span.text("gen_ai.agent.name") or None

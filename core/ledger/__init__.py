@@ -30,7 +30,7 @@ class Entry:
     """What is committed in one step."""
 
     scores: list[Score] = field(default_factory=list)
-    memories: Mapping[bytes, TraceMemory] = field(default_factory=dict)
+    memories: dict[bytes, TraceMemory] = field(default_factory=dict)
     kept: list[KeptRun] = field(default_factory=list)
     jobs: list[NewJob] = field(default_factory=list)
     finished_jobs: list[int] = field(default_factory=list)

@@ -135,9 +135,9 @@ class Trace:
 
     def records(self, spans=None):
         """As the buffer would hand them over. The log records come only with the whole trace."""
-        batches = [sort_by_trace(Decoded(TRACES, self.request(spans)))]
+        batches = [sort_by_trace(decoded(self.request(spans)))]
         if spans is None:
-            batches.append(sort_by_trace(Decoded(LOGS, log_request(self.logs, self.service))))
+            batches.append(sort_by_trace(decoded(log_request(self.logs, self.service))))
         return [record for batch in batches for record in batch.traces.get(self.id, [])]
 
     def runs(self, *selectors):
@@ -173,6 +173,11 @@ def trace_request(spans, service="ops"):
 def log_request(records, service="ops"):
     resource = {"attributes": key_values({"service.name": service})}
     return ExportLogsServiceRequest(resource_logs=[{"resource": resource, "scope_logs": [{"log_records": records}]}])
+
+
+def decoded(request):
+    signal = TRACES if isinstance(request, ExportTraceServiceRequest) else LOGS
+    return Decoded(signal, request, request.SerializeToString())
 
 
 def otlp_json(request):

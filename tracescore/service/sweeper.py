@@ -11,9 +11,9 @@ from tracescore.core.run import Run
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.receiver.buffer import Snapshot, SpanBuffer
 from tracescore.receiver.completion import Examination, examine
-from tracescore.receiver.run_metrics import RunMetrics
+from tracescore.receiver.run_metrics import Closed, RunMetrics
 from tracescore.scorers.manifests import Manifests
-from tracescore.scorers.scoring import score_at_once
+from tracescore.scorers.scoring import Scoring, score_at_once
 from tracescore.service.job_runner import JobRunner
 from tracescore.service.recorder import Recorder
 from tracescore.service.threads import Threads
@@ -45,26 +45,34 @@ class Sweeper:
         snapshots, more = self._buffer.take()
         if snapshots:
             self._close_runs(snapshots)
-        return self._insist(self._buffer.tidy) or more
+        # Spans that are about to be scored are not worth moving out of the journal first.
+        return self._insist(lambda: self._buffer.tidy(move=not more)) or more
 
     def _close_runs(self, snapshots: Sequence[Snapshot]) -> None:
         trace_ids = [snapshot.trace.trace_id for snapshot in snapshots]
         memories = self._insist(lambda: self._ledger.closed_traces.recall(trace_ids))
         loaded = self._insist(lambda: self._buffer.load(snapshots))
-        results = [
-            self._examine(snapshot, records, memories.get(trace_id) or TraceMemory())
-            for trace_id, snapshot, records in zip(trace_ids, snapshots, loaded, strict=True)
-        ]
-        entry = Entry(
-            memories={key: result.remember for key, result in zip(trace_ids, results, strict=True) if result.remember}
-        )
-        self._score([run for result in results for run in result.runs], entry)
+        entry, manifests, closed = Entry(), self._manifests(), list[Closed]()
+        outcomes: list[tuple[Snapshot, Examination]] = []
+        deferred: list[tuple[Run, Scoring]] = []
+        for trace_id, snapshot, records in zip(trace_ids, snapshots, loaded, strict=True):
+            result = self._examine(snapshot, records, memories.get(trace_id) or TraceMemory())
+            outcomes.append((snapshot, result))
+            if result.remember:
+                entry.memories[trace_id] = result.remember
+            # Each run is let go as soon as it is scored, while its memory is still in the CPU's cache.
+            runs, result.runs = result.runs, []
+            for run in runs:
+                closed.append(Closed(run.cause, snapshot.timing))
+                if (scoring := self._score(run, manifests, entry)) and scoring.deferred:
+                    deferred.append((run, scoring))
+        if deferred:
+            self._jobs.enqueue(deferred, entry)
         # A crash between these two leaves spans in the buffer that the ledger knows as closed: they count as late.
         if entry.memories:
             self._recorder.commit(entry)
-        outcomes = list(zip(snapshots, results, strict=True))
         self._insist(lambda: self._buffer.finish(outcomes))
-        self._metrics.count(outcomes, self._clock.monotonic())
+        self._metrics.count(closed, [result for _, result in outcomes], self._clock.monotonic())
         if entry.jobs:
             self._jobs.wake()
 
@@ -76,15 +84,11 @@ class Sweeper:
             log.exception("cannot examine a trace", trace_id=snapshot.trace.trace_id.hex())
             return Examination(dropped=len(records)) if snapshot.timing.final else Examination(remaining=records)
 
-    def _score(self, runs: Sequence[Run], entry: Entry) -> None:
-        manifests, deferred = self._manifests(), []
-        for run in runs:
-            if manifest := manifests.for_run(run):
-                scoring = score_at_once(run, manifest)
-                self._recorder.add(entry, run, scoring.scores)
-                if scoring.deferred:
-                    deferred.append((run, scoring))
-            else:
-                self._metrics.count_run_without_manifest()
-        if deferred:
-            self._jobs.enqueue(deferred, entry)
+    def _score(self, run: Run, manifests: Manifests, entry: Entry) -> Scoring | None:
+        manifest = manifests.for_run(run)
+        if manifest is None:
+            self._metrics.count_run_without_manifest()
+            return None
+        scoring = score_at_once(run, manifest)
+        self._recorder.add(entry, run, scoring.scores)
+        return scoring
