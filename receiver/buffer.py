@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tracescore.core.clock import Clock
+from tracescore.core.errors import StorageError
 from tracescore.core.records import Record
 from tracescore.core.run import Cause
 from tracescore.core.selector import SpanSelector

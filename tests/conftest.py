@@ -1,10 +1,11 @@
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
 
 from support.clock import FakeClock
+from support.pipeline import Pipeline
 from support.service import Tracescore
 from support.stand_in import StandIn
 
@@ -39,3 +40,9 @@ def stand_in(stack):
 def serve(tmp_path, stack):
     """Starts `tracescore serve`, with the arguments of `Tracescore`."""
     return lambda *flags, **options: stack.enter_context(Tracescore(tmp_path, *flags, **options))
+
+
+@pytest.fixture
+def pipeline(tmp_path, stack):
+    """Builds a `Pipeline`, with its arguments."""
+    return lambda *arguments, **options: stack.enter_context(closing(Pipeline(tmp_path, *arguments, **options)))

@@ -1,0 +1,84 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from prometheus_client import CollectorRegistry
+
+from support.pipeline import HOUR
+from support.scores import a_score
+from support.telemetry import fullsend_trace
+from tracescore.core.errors import UserError
+from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.sqlite import Database
+from tracescore.exporter.delivery_metrics import DeliveryMetrics
+from tracescore.service.retention import Retention
+
+DAY = 24 * HOUR
+
+
+def test_a_key_is_recorded_and_queued_once(tmp_path, clock):
+    first, second = a_score(), a_score()
+    with closing(Ledger(tmp_path, clock)) as ledger:
+        assert ledger.commit(Entry([first]), ["a"]) == [first]
+        assert ledger.commit(Entry([first._replace(value=0.5), second, second]), ["a"]) == [second]
+        assert ledger.outbox.backlogs()["a"].pending == 2
+
+
+def test_migrations_run_once_in_order_and_a_newer_file_is_refused(tmp_path):
+    path, migrations = (
+        tmp_path / "store.db",
+        [["CREATE TABLE t (a)", "INSERT INTO t VALUES (1)"], ["UPDATE t SET a = a + 1"]],
+    )
+    for known in (1, 2, 2):
+        Database(path, migrations[:known]).close()
+    with pytest.raises(UserError, match="schema version 2 and this release reads up to 1"):
+        Database(path, migrations[:1])
+    with closing(sqlite3.connect(path)) as connection:
+        assert connection.execute("SELECT a FROM t").fetchall() == [(2,)]
+
+
+def remaining(service):
+    with service.ledger.database.reading() as transaction:
+        tables = ("closed_traces", "kept_runs", "scores", "outbox")
+        return [table for table in tables if transaction.rows(f"SELECT 1 FROM {table}")]
+
+
+def retention_of(service):
+    return Retention(service.ledger, service.settings, DeliveryMetrics(service.registry), service.clock)
+
+
+def test_each_thing_is_deleted_at_its_own_time(pipeline):
+    service = pipeline()
+    retention = retention_of(service)
+    service.send(fullsend_trace(unmatched=True))
+    service.wait(2)
+    for days, left in [(0.9, 4), (0.2, 3), (6, 2), (24, 0)]:
+        service.clock.sleep(days * DAY)
+        retention.prune()
+        assert len(remaining(service)) == left
+    assert service.metric("tracescore_deliveries_total", destination="backend", result="expired") == 2
+
+
+def test_a_date_that_jumps_ahead_deletes_nothing(pipeline):
+    service = pipeline()
+    retention = Retention(service.ledger, service.settings, DeliveryMetrics(CollectorRegistry()), service.clock)
+    service.send(fullsend_trace(unmatched=True))
+    service.wait(HOUR)
+    service.clock.date_offset += 365 * DAY
+    retention.prune()
+    assert len(remaining(service)) == 4
+
+
+def test_failing_runs_are_kept_whole_up_to_a_limit(pipeline):
+    service = pipeline(settings={"keep_runs_sample": 0, "keep_runs_limit": "4kB"})
+    traces = [fullsend_trace(unmatched=number > 0) for number in range(5)]
+    for trace in traces:
+        service.send(trace)
+        service.wait(2)
+
+    def kept():
+        return [service.ledger.kept_runs.get(trace.id.hex(), trace.root.span_id.hex()) for trace in traces]
+
+    assert [run and len(run.spans) for run in kept()] == [None, 6, 6, 6, 6]
+    retention_of(service).prune()
+    assert [bool(run) for run in kept()] == [False, False, False, True, True]

@@ -1,0 +1,85 @@
+"""The service's buffer, sweeper and ledger in one thread, on a clock that the test moves."""
+
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry
+
+from support.clock import FakeClock
+from support.service import FULLSEND_MANIFEST
+from support.telemetry import decoded
+from tracescore.core.ledger import Ledger
+from tracescore.receiver.buffer import Limits, SpanBuffer
+from tracescore.receiver.buffer_store import BufferStore
+from tracescore.receiver.completion import Rules
+from tracescore.receiver.run_metrics import RunMetrics
+from tracescore.scorers.lanes import Lanes
+from tracescore.scorers.manifests import Manifests
+from tracescore.service.job_runner import JobRunner
+from tracescore.service.recorder import Recorder
+from tracescore.service.settings import Settings
+from tracescore.service.sweeper import Sweeper
+from tracescore.service.threads import Threads
+
+HOUR = 3600
+
+
+class Pipeline:
+    """Settles after 2 s and abandons after 2 h. `scores` holds everything committed, across restarts."""
+
+    def __init__(self, folder, manifest=FULLSEND_MANIFEST, limits=None, rules=None, settings=None):
+        self.folder, self.clock, self.scores = folder, FakeClock(), []
+        self.manifests = Manifests.parse({Path("manifest.yaml"): manifest.encode()})
+        self._limits, self._rules = Limits(wait_for_room=0, **limits or {}), rules or {}
+        self.settings = Settings(**settings or {})
+        self._open()
+
+    def _open(self):
+        self.registry = CollectorRegistry()
+        self.ledger, self.store = Ledger(self.folder, self.clock), BufferStore(self.folder)
+        rules = Rules(selectors=self.manifests.selectors, **self._rules)
+        self.buffer = SpanBuffer(self.store, rules, self._limits, self.clock)
+        threads = Threads(self.registry)
+        recorder = Recorder(self.ledger, self.settings, threads, ["backend"], [self.scores.extend])
+        jobs = JobRunner(self.ledger.jobs, Lanes(self.clock), recorder, threads, self.registry, self.clock)
+        self._sweeper = Sweeper(
+            buffer=self.buffer,
+            ledger=self.ledger,
+            manifests=lambda: self.manifests,
+            recorder=recorder,
+            jobs=jobs,
+            metrics=RunMetrics(self.registry, self._limits.size),
+            threads=threads,
+            clock=self.clock,
+        )
+
+    def send(self, trace, spans=None):
+        with self.buffer.receiving():
+            return self.buffer.add(decoded(trace.request(spans)))
+
+    def wait(self, seconds):
+        """Let time pass: second by second at first, then in strides."""
+        while seconds > 0:
+            step = min(seconds, 1 if seconds <= 60 else seconds - 60)
+            self.clock.sleep(step)
+            seconds -= step
+            self.sweep()
+
+    def sweep(self):
+        while self._sweeper.sweep():
+            pass
+
+    def crash(self, downtime=0):
+        """Forget everything that was not committed."""
+        self.close()
+        self.clock.sleep(downtime)
+        self._open()
+
+    def close(self):
+        self.ledger.close()
+        self.store.close()
+
+    def labels(self):
+        return [str(score.label) for score in self.scores]
+
+    def metric(self, name, **labels):
+        return self.registry.get_sample_value(name, labels)
