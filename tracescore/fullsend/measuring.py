@@ -1,0 +1,60 @@
+"""Scoring one telemetry file into a folder, less what the folder holds already."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import structlog
+
+from tracescore.core.run import Run
+from tracescore.core.score import Score
+from tracescore.fullsend.ledger import Ledger, Slot, record
+from tracescore.receiver.files import read_traces, runs_in
+from tracescore.scorers.base import Lane
+from tracescore.scorers.lanes import Lanes
+from tracescore.scorers.manifest import Manifest
+from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.measurement import Measurement
+from tracescore.scorers.offline import score_runs
+
+log = structlog.get_logger()
+
+
+def measure(telemetry: Path, manifests: Manifests, folder: Path, lanes: Lanes) -> list[Score]:
+    """Returns the scores whose rows it wrote."""
+    ledger, slots = Ledger(folder), list[Slot]()
+
+    def work() -> Iterator[tuple[Run, Manifest]]:
+        for run, manifest, first in _runs(telemetry, manifests):
+            own = {
+                each: Slot(run.trace_id, each.name, each.version, run.span_id, first) for each in manifest.measurements
+            }
+            slots.extend(own.values())
+            # A judge is not paid twice. Quick measurements are repeated, since an `only_if` may depend on them.
+            wanted = tuple(each for each, slot in own.items() if _is_quick(each) or not ledger.holds(slot))
+            yield run, replace(manifest, measurements=wanted)
+
+    scores = {score.key: score for _, scores in score_runs(work(), lanes) for score in scores}
+    return record(folder, {slot: scores.get((slot.trace_id, slot.span_id, slot.name, slot.version)) for slot in slots})
+
+
+def _runs(telemetry: Path, manifests: Manifests) -> Iterator[tuple[Run, Manifest, bool]]:
+    """Each run that has a manifest, and whether it is the first of its trace."""
+    unscored = Counter[str]()
+    for trace_id, records in read_traces([telemetry], log.warning):
+        for place, run in enumerate(sorted(runs_in(trace_id, records, manifests.selectors), key=_start_order)):
+            if manifest := manifests.for_run(run):
+                yield run, manifest, place == 0
+            else:
+                unscored[(run.agent or "")[:100]] += 1
+    for agent, count in unscored.most_common(10):
+        log.info("not scored, since the manifest is for another agent", agent=agent, runs=count)
+
+
+def _start_order(run: Run) -> tuple[bool, int, str]:
+    return run.root is None, run.root.start_ns if run.root else 0, run.span_id
+
+
+def _is_quick(measurement: Measurement) -> bool:
+    return measurement.scorer is None or measurement.scorer.lane is Lane.INLINE

@@ -1,0 +1,54 @@
+"""Loading a manifest that someone else controls.
+
+Loading imports any module that a manifest names, and a judge sends a run and any variable of the job to an address of
+the manifest's choice. So such measurements are taken out before it is loaded, and each gives a skip.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from tracescore.core.run import Run
+from tracescore.core.score import Verdict
+from tracescore.core.yaml_file import YamlFile
+from tracescore.scorers.base import Scorer
+from tracescore.scorers.judge.scorer import Judge
+from tracescore.scorers.manifest import Manifest, ManifestKeys
+from tracescore.scorers.registry import BUILT_IN, find_scorer, scorer_names
+
+
+class NotAllowed(Scorer):
+    def score(self, run: Run) -> Verdict:
+        why = "a fetched manifest may not run Python code or call a judge; to allow it, keep a copy of your own"
+        return Verdict.skipped(why, reason="untrusted_manifest")
+
+
+def parse_untrusted(file: YamlFile) -> Manifest:
+    entries = file.parse(ManifestKeys).measurements
+    allowed = [_is_allowed(entry.get("scorer"), file) for entry in entries]
+    file.data["measurements"] = [
+        _with_usual_time_limit(entry) if ok else _placeholder(entry) for entry, ok in zip(entries, allowed, strict=True)
+    ]
+    manifest = Manifest.parse(file)
+    pairs = zip(manifest.measurements, allowed, strict=True)
+    return replace(
+        manifest, measurements=tuple(each if ok else replace(each, scorer=NotAllowed()) for each, ok in pairs)
+    )
+
+
+def _is_allowed(name: object, file: YamlFile) -> bool:
+    # Not only text can name a module: validation would turn YAML's `!!binary` into text later on.
+    if not isinstance(name, str):
+        return False
+    if name in BUILT_IN:
+        return not issubclass(find_scorer(name, file.path.parent) or Scorer, Judge)
+    return ":" not in name and name not in scorer_names()
+
+
+def _with_usual_time_limit(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key != "time_limit"}
+
+
+def _placeholder(entry: dict[str, Any]) -> dict[str, Any]:
+    """The same id, version and name on a scorer that is harmless to load."""
+    kept = {key: entry[key] for key in ("id", "version") if key in entry}
+    return kept | ({"name": entry.get("name") or entry["scorer"], "scorer": "outcome"} if "scorer" in entry else {})
