@@ -47,7 +47,7 @@ class GrpcServer:
     def _export(self, signal: Signal, body: bytes, context: grpc.ServicerContext) -> bytes:
         try:
             self._intake.authenticate(str(dict(context.invocation_metadata()).get("authorization", "")))
-            return self._intake.accept(lambda: from_protobuf(signal, body)).SerializeToString()
+            return self._intake.accept(signal, body, from_protobuf).SerializeToString()
         except Refusal as refusal:
             context.set_trailing_metadata((("grpc-status-details-bin", refusal.status().SerializeToString()),))
             context.abort(refusal.problem.code, str(refusal))

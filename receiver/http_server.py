@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 from tracescore.receiver.intake import RETRY_SECONDS, Intake, Problem, Refusal
 from tracescore.receiver.otlp_json import from_json
 from tracescore.receiver.otlp_protobuf import from_protobuf
-from tracescore.receiver.signals import MAX_REQUEST_BYTES, SIGNALS, Decoded, Signal, Undecodable
+from tracescore.receiver.signals import MAX_REQUEST_BYTES, SIGNALS, Signal
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 WORKERS = 2
@@ -45,8 +45,8 @@ class _Handler:
             self._intake.authenticate(request.headers.get("Authorization", ""))
             gzipped = self._check_headers(request)
             await self._read(request, parts)
-            decode = partial(self._decode, signal, parts, request.content_type, gzipped)
-            answer = await asyncio.get_running_loop().run_in_executor(self._workers, self._intake.accept, decode)
+            accept = partial(self._accept, signal, parts, request.content_type, gzipped)
+            answer = await asyncio.get_running_loop().run_in_executor(self._workers, accept)
             return _response(request, answer, 200)
         except Refusal as refusal:
             response = _response(request, refusal.status(), refusal.problem.http_status)
@@ -81,16 +81,16 @@ class _Handler:
         except (TimeoutError, ConnectionError, web.RequestPayloadError):
             raise self._intake.refusal(Problem.STALLED, "the body did not arrive whole and in time") from None
 
-    def _decode(self, signal: Signal, parts: list[bytes], content_type: str, gzipped: bool) -> Decoded:
+    def _accept(self, signal: Signal, parts: list[bytes], content_type: str, gzipped: bool) -> Message:
         body = b"".join(parts)
         if gzipped:
             try:
                 body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
             except (OSError, EOFError, zlib.error):
-                raise Undecodable("the body is not valid gzip") from None
+                raise self._intake.refusal(Problem.UNDECODABLE, "the body is not valid gzip") from None
         if len(body) > MAX_REQUEST_BYTES:
             raise self._intake.refusal(Problem.TOO_LARGE, f"{_TOO_LARGE} once inflated")
-        return _DECODERS[content_type](signal, body)
+        return self._intake.accept(signal, body, _DECODERS[content_type])
 
 
 def _response(request: web.Request, message: Message, status: int) -> web.Response:

@@ -1,6 +1,8 @@
 """What gRPC and HTTP have in common: a request goes into the buffer, and gets an answer or a refusal."""
 
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from enum import Enum
 
 import grpc
@@ -15,9 +17,11 @@ from tracescore.core.errors import StorageError
 from tracescore.core.web_server import bears_token
 from tracescore.receiver.batch import REJECTIONS
 from tracescore.receiver.buffer import Overloaded, SpanBuffer
-from tracescore.receiver.signals import SIGNALS, Decoded, Undecodable
+from tracescore.receiver.signals import SIGNALS, Decoded, Signal, Undecodable
 
 RETRY_SECONDS = 1
+LARGE_BYTES = 4 * 2**20
+"""A request takes several times its size while it is decoded, so those above this take turns."""
 
 log = structlog.get_logger()
 
@@ -54,6 +58,7 @@ class Intake:
     def __init__(self, buffer: SpanBuffer, token: SecretStr | None, registry: CollectorRegistry) -> None:
         self._buffer, self._token = buffer, token
         self._storage_failing = False
+        self._large_turn = threading.Lock()
         self._accepted = Counter(
             "tracescore_records_accepted", "Spans and log records written to the buffer.", ["signal"], registry=registry
         )
@@ -84,12 +89,11 @@ class Intake:
         if not bears_token(authorization, self._token):
             raise self.refusal(Problem.UNAUTHENTICATED, "a valid bearer token is needed")
 
-    def accept(self, decode: Callable[[], Decoded]) -> Message:
+    def accept(self, signal: Signal, body: bytes, decode: Callable[[Signal, bytes], Decoded]) -> Message:
         """The OTLP response, given only once the request is on disk. Raises Refusal."""
         try:
-            with self._buffer.receiving():
-                decoded = decode()
-                batch = self._buffer.add(decoded)
+            with self._buffer.receiving(), self._large_turn if len(body) > LARGE_BYTES else nullcontext():
+                batch = self._buffer.add(decode(signal, body))
         except Undecodable as error:
             raise self.refusal(Problem.UNDECODABLE, str(error)) from None
         except Overloaded:
@@ -100,7 +104,6 @@ class Intake:
             self._storage_failing = True
             raise self.refusal(Problem.STORAGE, "the buffer cannot be written") from None
         self._storage_failing = False
-        signal = decoded.signal
         self._accepted.labels(signal.name).inc(batch.accepted)
         self._ignored.labels(signal.name).inc(batch.ignored)
         for reason, count in batch.rejected.items():

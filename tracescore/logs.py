@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -23,13 +24,22 @@ def configure_logging(level: str | None = None) -> None:
     structlog.configure(
         processors=[*common, *rendering],
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping().get(name, logging.INFO)),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: _StandardError(),
     )
     # Libraries log through the standard module, and at lower levels they print URLs and headers.
     handler = logging.StreamHandler()
     strip = structlog.stdlib.ProcessorFormatter.remove_processors_meta
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=common, processors=[strip, *rendering]))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+
+
+class _StandardError:
+    def msg(self, message: str) -> None:
+        # The log may be on the very disk whose being full it reports.
+        with suppress(OSError):
+            sys.stderr.write(f"{message}\n")
+
+    debug = info = warning = error = critical = msg
 
 
 def _spell_out_controls(_logger: object, _method: str, event: EventDict) -> EventDict:
