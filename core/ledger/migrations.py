@@ -23,6 +23,23 @@ _VERSION_1 = (
         UNIQUE (trace_id, span_id, name, version)
     )""",
     "CREATE INDEX scores_by_time ON scores (scored_at)",
+    # Led by the time, so that a write only appends. It holds every column that failures are filtered by.
+    """CREATE INDEX scores_not_passed ON scores (scored_at, id, label, agent, name, version, reason)
+        WHERE label <> 'pass'""",
+    """CREATE TABLE score_counts (
+        id INTEGER PRIMARY KEY,
+        agent_key TEXT NOT NULL,
+        name TEXT NOT NULL,
+        version TEXT NOT NULL,
+        hour INTEGER NOT NULL,
+        agent TEXT NOT NULL,
+        passed INTEGER NOT NULL,
+        failed INTEGER NOT NULL,
+        skipped INTEGER NOT NULL,
+        errors INTEGER NOT NULL,
+        UNIQUE (agent_key, name, version, hour)
+    )""",
+    "CREATE INDEX score_counts_by_time ON score_counts (hour)",
     """CREATE TABLE closed_traces (
         id INTEGER PRIMARY KEY,
         trace_id BLOB NOT NULL,

@@ -3,12 +3,17 @@
 import json
 from collections.abc import Sequence
 
+from tracescore.core.ledger.score_counts import ScoreCounts
 from tracescore.core.ledger.table import Table
 from tracescore.core.score import Score
-from tracescore.core.sqlite import Transaction
+from tracescore.core.sqlite import Database, Transaction
 
 
 class Scores(Table):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self.counts = ScoreCounts(database)
+
     def add(self, transaction: Transaction, scores: Sequence[Score], now: float) -> list[Score]:
         """Returns those whose key was not there yet."""
         new = {score.key: score for score in scores}
@@ -20,10 +25,12 @@ class Scores(Table):
             " work_item_id, details, explanation) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [(*key, now, *_columns(score)) for key, score in new.items()],
         )
-        return list(new.values())
+        added = list(new.values())
+        self.counts.add(transaction, added, now)
+        return added
 
     def prune(self, before: float) -> int:
-        return self._prune("scores", "scored_at", before)
+        return self._prune("scores", "scored_at", before) + self.counts.prune(before)
 
 
 def _columns(score: Score) -> tuple[object, ...]:

@@ -35,6 +35,7 @@ from tracescore.scorers.manifests import Manifests
 from tracescore.service import live_manifests, retention, sweeper
 from tracescore.service.data_folder import own_data_folder
 from tracescore.service.job_runner import JobRunner
+from tracescore.service.page import open_page
 from tracescore.service.recorder import Listener, Recorder
 from tracescore.service.settings import ROWS_DESTINATION, Settings
 from tracescore.service.threads import Threads
@@ -131,7 +132,7 @@ class Service:
 
     def _listen(self, stack: ExitStack) -> None:
         settings = self._settings
-        admin = WebServer(self._admin_application(), settings.admin)
+        admin = WebServer(self._admin_application(stack), settings.admin)
         stack.callback(admin.stop)
         stack.callback(self._drain)
         intake = Intake(self._buffer, settings.token, self._registry)
@@ -141,8 +142,10 @@ class Service:
         stack.callback(grpc.stop)
         self.admin, self.http, self.grpc = admin.address, http.address, grpc.address
 
-    def _admin_application(self) -> web.Application:
+    def _admin_application(self, stack: ExitStack) -> web.Application:
+        page = open_page(self._settings, self._buffer, self._deliveries, self._registry, self._clock)
         application = web.Application()
+        application.add_routes(stack.enter_context(page).routes())
         application.add_routes(
             probe_routes(is_healthy=lambda: not self.failed, is_ready=lambda: self._ready, metrics=self._scrape)
         )

@@ -8,7 +8,7 @@ from pydantic import ByteSize, Field, ValidationError, field_validator
 
 from tracescore.core.address import Address, HostPort
 from tracescore.core.errors import UserError
-from tracescore.core.options import Duration, Options, RelativePath, Secret
+from tracescore.core.options import Duration, HttpUrl, Options, RelativePath, Secret
 from tracescore.core.yaml_file import YamlFile, explain, field_names
 from tracescore.exporter.destination import DestinationSettings
 from tracescore.exporter.otel_environment import destinations_from
@@ -31,6 +31,10 @@ class Settings(Options):
     tls: ServerTls | None = None
     token: Secret | None = None
 
+    admin_token: Secret | None = None
+    show_content: bool = False
+    trace_url: HttpUrl | None = None
+
     settle: Duration = 2.0
     abandon_after: Duration = Field(7200.0, gt=0)
     buffer_limit: ByteSize = Field(ByteSize(2 * 2**30), ge=2**16)
@@ -43,6 +47,13 @@ class Settings(Options):
 
     explanations: bool = True
     destinations: tuple[AnyDestination, ...] = ()
+
+    @field_validator("trace_url")
+    @classmethod
+    def _has_a_place_for_the_trace(cls, url: str | None) -> str | None:
+        if url is not None and "{trace_id}" not in url:
+            raise ValueError("expected {trace_id} in the URL, as in http://localhost:16686/trace/{trace_id}")
+        return url
 
     @field_validator("destinations")
     @classmethod

@@ -35,8 +35,9 @@ def command(**flags: object) -> None:
     configure_logging("warning")
     with tempfile.TemporaryDirectory(prefix="tracescore-demo-") as folder:
         own = {"data_dir": folder, "manifests": Path(demo.__file__).parent, "settle": "500ms", "keep_runs_sample": 1}
-        service = Service(load_settings(None, flags | own, {}), time, [_print_scores])
+        service = Service(load_settings(None, flags | own | {"show_content": True}, {}), time, [_print_scores])
         with running(service) as wait:
+            click.echo(f"Page       http://{service.admin}/", err=True)
             click.echo(f"Spans in   {service.grpc} (gRPC), http://{service.http}/v1/traces", err=True)
             click.echo(f"Metrics    http://{service.admin}/metrics", err=True)
             click.echo("A sample agent is at work, and now and then it misbehaves. Press Ctrl-C to stop.\n", err=True)

@@ -1,0 +1,90 @@
+"""Scores, counts and runs as JSON documents. This is the one place that decides what content is shown."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from tracescore.core.intervals import wilson
+from tracescore.core.ledger.score_counts import UNNAMED, Counts, Series
+from tracescore.core.ledger.score_search import RecordedScore
+from tracescore.core.run import Run
+from tracescore.core.run_document import run_document
+from tracescore.core.score import Label
+
+Document = dict[str, Any]
+
+# What is safe is listed, so that a field which is added to a run stays hidden until it is named here.
+_RUN_FACTS = ("convention", "outcome", "input_tokens", "output_tokens", "cost_usd", "duration_s")
+_RUN_CONTENT = ("input", "output")
+_TOOL_FACTS = ("name", "call_id", "span_id", "error")
+_TOOL_CONTENT = ("arguments", "result")
+
+
+@dataclass(frozen=True)
+class Documents:
+    show_content: bool
+    trace_url: str | None
+
+    def link(self, trace_id: str, span_id: str) -> str | None:
+        # Not str.format: Grafana's URLs hold JSON, braces and all.
+        return self.trace_url and self.trace_url.replace("{trace_id}", trace_id).replace("{span_id}", span_id)
+
+    def score(self, score: RecordedScore) -> Document:
+        decided = score.label in (Label.PASS, Label.FAIL)
+        # Only a judge records a rubric, and the words of its skips and errors are not the model's.
+        hidden = decided and "rubric_digest" in score.details and not self.show_content
+        return {
+            "scored_at": timestamp(score.scored_at),
+            "trace_id": score.trace_id,
+            "span_id": score.span_id,
+            "agent": score.agent or UNNAMED,
+            "name": score.name,
+            "version": score.version,
+            "label": score.label,
+            "value": score.value if decided else None,
+            "reason": score.reason,
+            "explanation": None if hidden else score.explanation,
+            "details": score.details,
+            "work_item_id": score.work_item_id or None,
+            "trace_url": self.link(score.trace_id, score.span_id),
+        }
+
+    def run(self, run: Run, shown: slice) -> Document:
+        """`shown` picks the tool calls."""
+        whole = run_document(run)
+        calls = [
+            self._pick(document, _TOOL_FACTS, _TOOL_CONTENT)
+            | {"duration_s": max(call.span.end_ns - call.span.start_ns, 0) / 1e9 if call.span else None}
+            for call, document in zip(run.tool_calls[shown], whole["tool_calls"][shown], strict=True)
+        ]
+        return self._pick(whole, _RUN_FACTS, _RUN_CONTENT) | {
+            "model_call_count": len(run.model_calls),
+            "tool_call_count": len(run.tool_calls),
+            "tool_calls": calls,
+        }
+
+    def _pick(self, document: Document, facts: tuple[str, ...], content: tuple[str, ...]) -> Document:
+        return {key: document[key] for key in (facts + content if self.show_content else facts)}
+
+
+def series_document(series: Series) -> Document:
+    _, name, version = series.key
+    total = Counts(*map(sum, zip(*series.counts.values(), strict=True)))
+    points = [{"start": timestamp(start), **_rate(counts)} for start, counts in series.counts.items()]
+    return {"agent": series.agent, "name": name, "version": version, **_rate(total), "points": points}
+
+
+def timestamp(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _rate(counts: Counts) -> Document:
+    decided = counts.passed + counts.failed
+    return {
+        "pass": counts.passed,
+        "fail": counts.failed,
+        "skip": counts.skipped,
+        "error": counts.errors,
+        "pass_rate": counts.passed / decided if decided else None,
+        "interval": wilson(counts.passed, decided) if decided else None,
+    }

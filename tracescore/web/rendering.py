@@ -1,0 +1,55 @@
+"""The templates, and how they write values. Everything is escaped, and every link is relative."""
+
+import json
+from pathlib import Path
+from urllib.parse import urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from tracescore import __version__
+from tracescore.web.chart import chart_of
+from tracescore.web.queries import WINDOWS
+
+TEMPLATES = Path(__file__).with_name("templates")
+MAX_CONTENT = 4000
+
+
+def render(template: str, **values: object) -> bytes:
+    # Content can hold lone surrogates.
+    return _environment.get_template(template).render(values).encode(errors="replace")
+
+
+def _url(view: str, **parameters: object) -> str:
+    """All views are in one folder, so these work under any path prefix."""
+    query = urlencode({key: value for key, value in parameters.items() if value})
+    return f"./{view}?{query}" if query else f"./{view}"
+
+
+def _percent(rate: float) -> str:
+    """Never rounded to all or nothing."""
+    return f"{rate:.0%}" if rate in (0, 1) else f"{min(max(rate, 0.001), 0.999):.1%}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds * 1000:.0f} ms"
+
+
+def _content(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    more = len(text) - MAX_CONTENT
+    return f"{text[:MAX_CONTENT]}… ({more:,} more characters are in the JSON)" if more > 0 else text
+
+
+_environment = Environment(
+    loader=FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.globals.update(url=_url, chart_of=chart_of, windows=WINDOWS, release=__version__)
+_environment.filters.update(percent=_percent, duration=_duration, content=_content, number="{:,}".format)

@@ -1,0 +1,106 @@
+"""Serving the views as pages and as JSON."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http import HTTPStatus
+
+from aiohttp import web
+from pydantic import SecretStr, ValidationError
+
+from tracescore.core.errors import StorageError, UserError
+from tracescore.core.yaml_file import explain, field_names
+from tracescore.web.access import CHALLENGE, is_allowed
+from tracescore.web.documents import Document
+from tracescore.web.rendering import TEMPLATES, render
+from tracescore.web.reports import NotFound
+from tracescore.web.views import View
+
+MAX_WAITING = 32
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+class Site:
+    """One thread makes every answer, so readers hold up neither the probes nor, by their number, scoring."""
+
+    def __init__(self, views: Sequence[View], token: SecretStr | None) -> None:
+        self._views, self._token = views, token
+        self._worker = ThreadPoolExecutor(1, "page")
+        self._places = asyncio.Semaphore(MAX_WAITING)
+        self._style = (TEMPLATES / "style.css").read_bytes()
+
+    def routes(self) -> list[web.RouteDef]:
+        pages = [web.get(view.path, partial(self._serve, view)) for view in self._views]
+        api = [web.get(f"/api/{view.name}", partial(self._serve, view)) for view in self._views]
+        return [*pages, *api, web.get("/api/{rest:.*}", self._no_route), web.get("/style.css", self._serve_style)]
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    async def _serve(self, view: View, request: web.Request) -> web.Response:
+        api = request.path.startswith("/api/")
+        if not is_allowed(request.headers.get("Authorization", ""), self._token):
+            why = "give the admin token, as a bearer token or as the password of any user name"
+            return _refusal(api, HTTPStatus.UNAUTHORIZED, why, CHALLENGE)
+        if self._places.locked():
+            return _unavailable(api, "too many requests are waiting")
+        # A form sends its empty fields too.
+        given = {key: value for key, value in request.query.items() if value}
+        async with self._places:
+            return await asyncio.wrap_future(self._worker.submit(_answer, view, given, api))
+
+    async def _no_route(self, _: web.Request) -> web.Response:
+        known = ", ".join(f"/api/{view.name}" for view in self._views)
+        return _refusal(True, HTTPStatus.NOT_FOUND, f"the routes are {known}")
+
+    async def _serve_style(self, _: web.Request) -> web.Response:
+        return _response(self._style, "text/css")
+
+
+def _answer(view: View, given: Mapping[str, str], api: bool) -> web.Response:
+    try:
+        query = view.query.model_validate(given)
+    except ValidationError as error:
+        place, problem = explain(error, field_names(view.query))
+        return _refusal(api, HTTPStatus.BAD_REQUEST, f"{place[0]}: {problem}" if place else problem)
+    try:
+        report = view.report(query)
+        if api:
+            return _response(_json(report), "application/json")
+        page = render(f"{view.name}.html", view=view, query=query, given=given, report=report, **view.extras(query))
+    except NotFound as error:
+        return _refusal(api, HTTPStatus.NOT_FOUND, str(error))
+    except (StorageError, UserError):
+        return _unavailable(api, "the ledger cannot be read just now")
+    return _response(page, "text/html")
+
+
+def _json(document: Document) -> bytes:
+    return json.dumps(document).encode()
+
+
+def _unavailable(api: bool, why: str) -> web.Response:
+    return _refusal(api, HTTPStatus.SERVICE_UNAVAILABLE, f"{why}; try again", {"Retry-After": "1"})
+
+
+def _refusal(api: bool, status: HTTPStatus, why: str, headers: Mapping[str, str] | None = None) -> web.Response:
+    if api:
+        response = _response(_json({"error": why}), "application/json")
+    else:
+        response = _response(render("refusal.html", view=None, title=status.phrase, why=why), "text/html")
+    response.set_status(status)
+    response.headers.update(headers or {})
+    return response
+
+
+def _response(body: bytes, content_type: str) -> web.Response:
+    return web.Response(body=body, content_type=content_type, charset="utf-8", headers=_HEADERS)

@@ -1,0 +1,49 @@
+"""Each page, with the API route that gives the same."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tracescore.core.address import HostPort
+from tracescore.core.options import Options
+from tracescore.web.documents import Document
+from tracescore.web.queries import FailuresQuery, RunQuery, TraceQuery, TrendsQuery
+from tracescore.web.reports import Reports
+from tracescore.web.status import Status
+
+LATEST_FAILURES = 5
+
+
+class Inlets(NamedTuple):
+    """How to send spans here, for a page that has nothing to show yet."""
+
+    grpc: HostPort
+    http: HostPort
+    tls: bool
+    token: bool
+
+
+class View(NamedTuple):
+    name: str
+    """Of its template, and of its route under `/api/`."""
+    path: str
+    query: type[Options]
+    report: Callable[[Any], Document]
+    extras: Callable[[Any], Document] = lambda _: {}
+    """What only the page needs."""
+
+
+def views(reports: Reports, status: Status, inlets: Inlets) -> list[View]:
+    def first_steps(_: Options) -> Document:
+        return {"empty": reports.is_empty(), "inlets": inlets}
+
+    def overview(query: TrendsQuery) -> Document:
+        latest = FailuresQuery(window=query.window, agent=query.agent, name=query.name, limit=LATEST_FAILURES)
+        return first_steps(query) | {"status": status.report(), "latest": reports.failures(latest)["items"]}
+
+    return [
+        View("trends", "/", TrendsQuery, reports.trends, overview),
+        View("failures", "/failures", FailuresQuery, reports.failures, first_steps),
+        View("trace", "/trace", TraceQuery, reports.trace),
+        View("run", "/run", RunQuery, reports.run),
+        View("status", "/status", Options, lambda _: status.report()),
+    ]
