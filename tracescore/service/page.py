@@ -15,6 +15,7 @@ from tracescore.web.reports import Reports
 from tracescore.web.site import Site
 from tracescore.web.status import Status
 from tracescore.web.views import Inlets, views
+from tracescore.web.worker import Worker
 
 
 @contextmanager
@@ -22,7 +23,7 @@ def open_page(
     settings: Settings, buffer: SpanBuffer, deliveries: Sequence[Delivery], registry: CollectorRegistry, clock: Clock
 ) -> Iterator[Site]:
     # A connection of its own, so that a commit never waits for a reader.
-    with closing(Ledger(settings.data_dir, clock)) as ledger:
+    with closing(Ledger(settings.data_dir, clock)) as ledger, closing(Worker(clock)) as worker:
         reports = Reports(ledger, Documents(settings.show_content, settings.trace_url), clock)
         status = Status(
             ledger=ledger,
@@ -33,5 +34,4 @@ def open_page(
             clock=clock,
         )
         inlets = Inlets(settings.grpc, settings.http, tls=settings.tls is not None, token=settings.token is not None)
-        with closing(Site(views(reports, status, inlets), settings.admin_token)) as site:
-            yield site
+        yield Site(views(reports, status, inlets), settings.admin_token, worker)

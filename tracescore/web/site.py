@@ -1,9 +1,7 @@
 """Serving the views as pages and as JSON."""
 
-import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http import HTTPStatus
 
@@ -17,8 +15,8 @@ from tracescore.web.documents import Document
 from tracescore.web.rendering import TEMPLATES, render
 from tracescore.web.reports import NotFound
 from tracescore.web.views import View
+from tracescore.web.worker import Busy, Worker
 
-MAX_WAITING = 32
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -30,12 +28,10 @@ _HEADERS = {
 
 
 class Site:
-    """One thread makes every answer, so readers hold up neither the probes nor, by their number, scoring."""
+    """Every answer is made by the worker, so the probes that share this event loop never wait for one."""
 
-    def __init__(self, views: Sequence[View], token: SecretStr | None) -> None:
-        self._views, self._token = views, token
-        self._worker = ThreadPoolExecutor(1, "page")
-        self._places = asyncio.Semaphore(MAX_WAITING)
+    def __init__(self, views: Sequence[View], token: SecretStr | None, worker: Worker) -> None:
+        self._views, self._token, self._worker = views, token, worker
         self._style = (TEMPLATES / "style.css").read_bytes()
 
     def routes(self) -> list[web.RouteDef]:
@@ -43,20 +39,17 @@ class Site:
         api = [web.get(f"/api/{view.name}", partial(self._serve, view)) for view in self._views]
         return [*pages, *api, web.get("/api/{rest:.*}", self._no_route), web.get("/style.css", self._serve_style)]
 
-    def close(self) -> None:
-        self._worker.shutdown(cancel_futures=True)
-
     async def _serve(self, view: View, request: web.Request) -> web.Response:
         api = request.path.startswith("/api/")
         if not is_allowed(request.headers.get("Authorization", ""), self._token):
             why = "give the admin token, as a bearer token or as the password of any user name"
             return _refusal(api, HTTPStatus.UNAUTHORIZED, why, CHALLENGE)
-        if self._places.locked():
-            return _unavailable(api, "too many requests are waiting")
         # A form sends its empty fields too.
         given = {key: value for key, value in request.query.items() if value}
-        async with self._places:
-            return await asyncio.wrap_future(self._worker.submit(_answer, view, given, api))
+        try:
+            return await self._worker.run(partial(_answer, view, given, api))
+        except Busy:
+            return _unavailable(api, "too many requests are waiting")
 
     async def _no_route(self, _: web.Request) -> web.Response:
         known = ", ".join(f"/api/{view.name}" for view in self._views)

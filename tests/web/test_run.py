@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from support.telemetry import Trace, genai_trace
+from tracescore.core.errors import UserError
+from tracescore.scorers.judge.reply import Reply
+from tracescore.scorers.judge.scorer import LlmJudge
+from tracescore.service.settings import load_settings
+
+
+def judged(run, reply):
+    judge = LlmJudge(rubric="Is it polite?", judge={"base_url": "http://127.0.0.1:1/v1", "model": "judge"})
+    return judge.score(run, lambda _: Reply(reply, "stop", False, "judge", 1, 1, 1))
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_content_shows_only_when_switched_on(site, keep, shown):
+    trace = Trace()
+    root = trace.agent()
+    trace.tool("lookup", root, arguments={"card": "private-argument"}, result="private-result")
+    trace.chat(root, asked="private-request", answer="private-answer")
+    query = keep(trace.run(), judged(trace.run(), json.dumps({"reasoning": "private-quote", "score": 1})))
+    client = site(show_content=shown)
+    for prefix in ("/", "/api/"):
+        run = client.get(f"{prefix}run", **query).text
+        assert "lookup" in run
+        for part in ("argument", "result", "request", "answer", "quote"):
+            assert (f"private-{part}" in run) is shown
+        assert ("private-quote" in client.get(f"{prefix}failures").text) is shown
+        assert ("private-quote" in client.get(f"{prefix}trace", trace_id=query["trace_id"]).text) is shown
+    assert ("private-quote" in client.get("/").text) is shown
+
+
+def test_why_a_judge_gave_no_verdict_always_shows(site, keep):
+    run = genai_trace().run()
+    keep(run, judged(run, "no idea"))
+    assert "not one JSON object" in site().every("failures")[0]["explanation"]
+
+
+def test_tool_calls_come_in_pages(site, keep):
+    query = keep(genai_trace(tools=["first", "second", "third"]).run()) | {"limit": 2}
+    client = site()
+    first = client.api("run", **query)
+    last = client.api("run", **query, cursor=first["next"])
+    names = [[call["name"] for call in page["run"]["tool_calls"]] for page in (first, last)]
+    assert (names, last["next"]) == ([["first", "second"], ["third"]], None)
+
+
+def test_odd_and_long_content_is_cut_on_the_page_and_whole_in_json(site, keep):
+    trace = Trace()
+    trace.tool("read", trace.agent(), arguments={"path": "\ud800", "size": float("nan")}, result="x" * 5000)
+    query, client = keep(trace.run()), site(show_content=True)
+    assert "1,000 more characters" in client.get("/run", **query).text
+    [call] = client.api("run", **query)["run"]["tool_calls"]
+    assert (call["arguments"], call["result"]) == ({"path": "\ud800", "size": "nan"}, "x" * 5000)
+
+
+def test_a_run_that_is_not_kept_still_has_its_scores(site, record):
+    [score] = record(["pass"])
+    query, client = {"trace_id": score.subject.trace_id, "span_id": score.subject.span_id}, site()
+    report = client.api("run", **query)
+    assert (report["run"], [each["label"] for each in report["scores"]]) == (None, ["pass"])
+    assert "spans are not kept" in client.get("/run", **query).text
+    assert client.get("/run", trace_id="1").status_code == 404
+
+
+def test_a_trace_link_may_hold_other_braces(site, keep):
+    query = keep(genai_trace().run())
+    report = site(trace_url='http://grafana/explore?left={"query":"{trace_id}"}&span={span_id}').api("run", **query)
+    assert report["trace_url"] == 'http://grafana/explore?left={{"query":"{trace_id}"}}&span={span_id}'.format(**query)
+
+
+@pytest.mark.parametrize("url", ["javascript:alert('{trace_id}')", "http://jaeger/trace/{traceId}"])
+def test_a_trace_link_that_cannot_work_stops_the_start(url):
+    with pytest.raises(UserError, match="TRACESCORE_TRACE_URL: expected"):
+        load_settings(None, {}, {"TRACESCORE_TRACE_URL": url})
