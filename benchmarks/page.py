@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import click
+import psutil
 import requests
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -109,6 +110,18 @@ def repeating(action: Callable[[], None]) -> Iterator[None]:
         thread.join()
 
 
+def report_view(service: Tracescore, path: str) -> None:
+    process, get, cpu = psutil.Process(service.process.pid), getter(service, path), []
+
+    def metered() -> None:
+        before = sum(process.cpu_times()[:2])
+        get()
+        cpu.append(sum(process.cpu_times()[:2]) - before)
+
+    elapsed = median_ms(metered, 3, MAX_REST)
+    click.echo(f"{elapsed:8.1f} ms  ({statistics.median(cpu) * 1000:3.0f} ms of CPU)  {path}")
+
+
 def report_ingest(service: Tracescore, when: str) -> None:
     pending = [trace_request([span for _ in range(50) for span in fullsend_trace().spans]) for _ in range(100)]
     click.echo(f"{median_ms(lambda: service.send(pending.pop()), 100, 0.05):8.1f} ms  50 runs acknowledged, {when}")
@@ -128,7 +141,7 @@ def main(scores: int, agents: int, failing: float) -> None:
         fill(folder / "data", scores // MEASUREMENTS, agents, failing)
         with Tracescore(folder) as service:
             for path in PATHS:
-                click.echo(f"{median_ms(getter(service, path), 3, MAX_REST):8.1f} ms  {path}")
+                report_view(service, path)
             report_ingest(service, "with no reader")
             with repeating(getter(service, HEAVY)):
                 report_ingest(service, f"while {HEAVY} is read without pause")

@@ -2,6 +2,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import pytest
+
 from support.processes import http
 from tracescore.core.ledger import Entry
 from tracescore.core.ledger.jobs import NewJob
