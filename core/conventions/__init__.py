@@ -13,6 +13,10 @@ from tracescore.core.conventions.openllmetry import OpenLLMetry
 from tracescore.core.conventions.vercel import Vercel
 from tracescore.core.span import Span
 
+# Raise it whenever the same spans would give a different `Run`: other roots, calls, content or totals.
+# The gate pins it as part of each evaluator's data mapping, so that such an upgrade shows as a change of evaluator.
+CONVENTIONS_VERSION = 1
+
 FULLSEND = Fullsend()
 GENAI = GenAI()
 

@@ -15,6 +15,16 @@ class KeptRun(NamedTuple):
     packed: bytes
 
 
+class Wanted(NamedTuple):
+    """Each part that is given must hold. `label` and `measurement` must hold of one score."""
+
+    agent: str | None = None
+    label: str | None = None
+    measurement: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+
 class KeptRuns(Table):
     def add(self, transaction: Transaction, runs: Sequence[KeptRun], now: float) -> None:
         transaction.execute_each(
@@ -27,6 +37,26 @@ class KeptRuns(Table):
         with self._database.reading() as transaction:
             rows = transaction.rows("SELECT run FROM kept_runs WHERE trace_id = ? AND span_id = ?", trace_id, span_id)
         return unpack_run(rows[0][0]) if rows else None
+
+    def find(self, wanted: Wanted) -> list[tuple[str, str]]:
+        """Trace and span ids, oldest first."""
+        tests = {
+            "s.label = ?": wanted.label,
+            "s.name = ?": wanted.measurement,
+            "k.kept_at >= ?": wanted.since,
+            "k.kept_at < ?": wanted.until,
+        }
+        given = {test: value for test, value in tests.items() if value is not None}
+        query = (
+            "SELECT DISTINCT k.id, k.trace_id, k.span_id, k.agent FROM kept_runs k"
+            " LEFT JOIN scores s ON s.trace_id = k.trace_id AND s.span_id = k.span_id"
+            f" WHERE {' AND '.join(given) or 'TRUE'} ORDER BY k.id"
+        )
+        with self._database.reading() as transaction:
+            rows = transaction.rows(query, *given.values())
+        # Compared here, as manifests are: SQL folds the case of ASCII letters only.
+        agent = wanted.agent and wanted.agent.casefold()
+        return [(trace, span) for _, trace, span, name in rows if agent in (None, (name or "unknown").casefold())]
 
     def prune(self, before: float, max_bytes: int) -> int:
         """Delete some of the runs that are too old, or are the oldest past the limit."""

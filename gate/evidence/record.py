@@ -1,0 +1,98 @@
+"""`decision.json` and `scores.jsonl`."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pydantic_core import to_jsonable_python
+
+from tracescore.core.run import Run
+from tracescore.gate.decision import EXIT_STATUS, Action, Reason
+from tracescore.gate.evidence.tallies import Json, anchor_totals, group_totals
+from tracescore.gate.replay import Job
+from tracescore.gate.results import SIDES, Scoring
+from tracescore.gate.runner import Outcome
+
+FORMAT_VERSION = 1
+
+_NEXT_STEPS = {
+    (1, Action.HOLD): "Repair the frozen runs or the telemetry that made them, pin them, and run the gate again.",
+    (2, Action.HOLD): "Neither evaluator can be trusted. Repair one, or wait for its judge, and run the gate again.",
+    (2, Action.RESTORE): "Go back to the previous evaluator and run the gate again. The candidate stays on hold.",
+    (3, Action.HOLD): "Keep the baseline in production. Fix the agent, and freeze a new candidate.",
+    (4, Action.RECALIBRATE): "Set the proposed threshold under a new evaluator_config, pin it, and run the gate again.",
+    (5, Action.RESTORE): "Go back to the previous evaluator and run the gate again. The candidate stays on hold.",
+    (6, Action.RECALIBRATE): "Adopt the current evaluator, version a new baseline, and look at the listed cases again.",
+    (7, Action.REVIEW): "Look at each finding. Fix its cause, or list it under `reviewed` with this lock's digest.",
+    (8, Action.PROMOTE): "Release the candidate, and keep its write tools off until `tracescore gate canary` passes.",
+}
+_HOLDOUT_KEYS = ("evaluator", "outputs", "measurement", "label", "score", "latency_ms", "input_tokens", "output_tokens")
+
+
+def decision_record(outcome: Outcome, now: float, version: str) -> Json:
+    gate, lock, replay, decision = outcome
+    settings = gate.settings
+    return {
+        "format_version": FORMAT_VERSION,
+        "decision": decision.action.value,
+        "changed": decision.changed,
+        "row": decision.row.number,
+        "exit_status": EXIT_STATUS[decision.action],
+        "next_step": _NEXT_STEPS[decision.row.number, decision.action],
+        "reasons": [_reason(reason) for reason in decision.reasons],
+        "cleared": [_reason(reason) for reason in decision.cleared],
+        "notes": list(_notes(outcome)),
+        "decided_at": datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds"),
+        "tracescore": version,
+        "lock": lock.digest,
+        "bundles": {role: bundle.model_dump() for role, bundle in lock.bundles.items()},
+        "policy": settings.model_dump(mode="json", include={"critical", "repeats", "budget"}),
+        **group_totals(replay, "cases"),
+        "holdout": group_totals(replay, "holdout") if settings.baseline.holdout else None,
+        "anchors": {side: anchor_totals(replay, side) for side in SIDES},
+        "adjudication": gate.anchor_set.adjudication.model_dump(mode="json"),
+        "evidence": to_jsonable_python(settings.evidence, bytes_mode="base64", inf_nan_mode="strings"),
+    }
+
+
+def score_rows(outcome: Outcome) -> Iterator[Json]:
+    """Holdout rows come last, sorted and with nothing that tells their case."""
+    rows = list(_rows(outcome))
+    yield from (row for row in rows if row["group"] != "holdout")
+    hidden = ({key: row[key] for key in _HOLDOUT_KEYS if key in row} for row in rows if row["group"] == "holdout")
+    yield from ({"group": "holdout"} | row for row in sorted(hidden, key=str))
+
+
+def _rows(outcome: Outcome) -> Iterator[Json]:
+    for case in outcome.replay.cases:
+        for cell, sheet in case.sheets.items():
+            run = outcome.gate.run_for(Job(case.group, case.name, cell))
+            place = {"group": case.group, "case": case.name, "evaluator": cell.side, "outputs": cell.source}
+            ids = {"trace_id": run.trace_id, "span_id": run.span_id} if isinstance(run, Run) else {}
+            for number, repeat in enumerate(sheet.repeats, 1):
+                for name, scoring in repeat.items():
+                    version = outcome.gate.evaluators[cell.side].measurements[name].version
+                    yield place | ids | {"measurement": name, "version": version, "repeat": number} | _row(scoring)
+
+
+def _row(scoring: Scoring) -> Json:
+    facts = {"value": scoring.value, "reason": scoring.reason, "explanation": scoring.explanation}
+    judged = {key: scoring.details[key] for key in ("model", *_HOLDOUT_KEYS[-4:]) if key in scoring.details}
+    return {"label": scoring.label or "not_applicable"} | facts | judged
+
+
+def _reason(reason: Reason) -> Json:
+    fields = {"row": reason.row.number, **reason.finding._asdict(), "reviewer": reason.reviewer}
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _notes(outcome: Outcome) -> Iterator[str]:
+    settings = outcome.gate.settings
+    if not settings.baseline.holdout:
+        yield "There is no holdout, so nothing shows how the candidate does on cases that it was not tuned for."
+    if not settings.critical:
+        yield "No measurement is critical, so only the budget limits regressions."
+    for review in settings.reviewed:
+        if review.lock != outcome.lock.digest:
+            yield f"The review of {review.code} by {review.reviewer} was given for another lock, and clears nothing."
+    for evaluator in outcome.gate.evaluators.values():
+        yield from evaluator.manifests.warnings()

@@ -1,0 +1,79 @@
+"""Frozen outputs: a file of runs, each named for its test case."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tracescore.core.errors import UserError
+from tracescore.core.records import decode
+from tracescore.core.run import Run
+from tracescore.core.span import Span
+from tracescore.core.text import printable, storable
+from tracescore.gate.results import Defect
+from tracescore.receiver.files import read_traces, runs_in
+from tracescore.scorers.manifests import Manifests
+
+MISSING_CASE = Defect("missing_case", "there is no run for it")
+_NO_RUN = Defect("unsupported_trace_type", "its trace holds no agent run whose root names the case")
+
+
+class Outputs:
+    """Which spans make a run depends on an evaluator's data mapping, so the file is held as traces."""
+
+    def __init__(self, path: Path, case_attribute: str) -> None:
+        self.path, self._attribute = path, case_attribute
+        problems: list[str] = []
+        self._traces = list(read_traces([path], problems.append))
+        if not self._traces:
+            raise UserError(f"{path}: this outputs file is empty")
+        with path.open("rb") as file:
+            self.digest = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+        self.unreadable = [problem.removeprefix(f"{path}: ") for problem in problems]
+        self._named = [self._names(list(decode(records)[0].values())) for _, records in self._traces]
+        if not any(self._named):
+            raise UserError(
+                printable(f"{path}: no run has the attribute {case_attribute}; set it on each run's root span")
+            )
+
+    def cases(self, manifests: Manifests) -> dict[str, Run | Defect]:
+        """Each case's run as these manifests map it, or why there is none."""
+        found: dict[str, Run | Defect] = {}
+        for names, runs in self._runs(manifests):
+            named: list[tuple[str, Run | Defect]]
+            named = [(name, run) for run in runs if run.root for name in self._names([run.root])]
+            for name, run in named or [(name, _NO_RUN) for name in names]:
+                if name in found:
+                    raise UserError(printable(f"{self.path}: the case '{name}' is repeated; keep one run of it"))
+                found[name] = run
+        return found
+
+    def unnamed(self, manifests: Manifests) -> int:
+        """How many runs are in traces that name no case, and so cannot be paired."""
+        return sum(len(runs) for names, runs in self._runs(manifests, named=False))
+
+    def _runs(self, manifests: Manifests, *, named: bool = True) -> Iterator[tuple[list[str], list[Run]]]:
+        for names, (trace_id, records) in zip(self._named, self._traces, strict=True):
+            if bool(names) == named:
+                yield names, runs_in(trace_id, records, manifests.selectors)
+
+    def _names(self, spans: Sequence[Span]) -> list[str]:
+        values = (span.get(self._attribute) for span in spans)
+        names = {storable(str(value).strip(), 10_000) for value in values if isinstance(value, str | int)}
+        return sorted(names - {""})
+
+
+def fit_to_score(run: Run | Defect, manifests: Manifests) -> Run | Defect:
+    """The run, unless a score of it would rest on evidence that is not there."""
+    if isinstance(run, Defect):
+        return run
+    if manifests.for_run(run) is None:
+        return Defect("unsupported_trace_type", f"no manifest is for its agent '{storable(run.agent or '', 100)}'")
+    if lacks_tool_calls(run):
+        return Defect("missing_tool_calls", "the model asked for a tool, and there is neither a span nor a result")
+    return run
+
+
+def lacks_tool_calls(run: Run) -> bool:
+    return run.tool_calls_missing or any(
+        call.span is None and call.result is None and call.error is None for call in run.tool_calls
+    )

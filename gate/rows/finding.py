@@ -1,0 +1,35 @@
+"""What a row looks for, and by which rules."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracescore.gate.results import Case, Group
+from tracescore.gate.settings import Review
+
+
+@dataclass(frozen=True)
+class Policy:
+    critical: Set[str]
+    budget: float
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Those of the current evaluator's judges."""
+    reviews: Sequence[Review] = ()
+    """Only those given for the lock in force."""
+
+
+class Finding(NamedTuple):
+    code: str
+    sentence: str
+    group: Group | None = None
+    case: str | None = None
+    measurement: str | None = None
+    threshold: int | None = None
+    """The one proposed."""
+
+
+Findings = Iterator[Finding]
+
+
+def about(case: Case, code: str, sentence: str, measurement: str | None = None) -> Finding:
+    return Finding(code, sentence, case.group, case.name, measurement)

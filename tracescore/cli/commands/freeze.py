@@ -1,0 +1,69 @@
+"""`tracescore freeze`."""
+
+import json
+import time
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from tracescore.cli.progress import progress
+from tracescore.cli.shared import config_option, data_dir_option, warn
+from tracescore.cli.stores import open_ledger
+from tracescore.core.errors import UserError
+from tracescore.core.ledger.kept_runs import Wanted
+from tracescore.core.options import parse_duration
+from tracescore.core.score import Label
+from tracescore.gate.freezing import frozen_documents
+from tracescore.gate.settings import CASE_ATTRIBUTE
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return time.time() - parse_duration(text)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter("expected an age such as 2h or 7d, or a time such as 2026-09-22T14:00") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+@click.command("freeze")
+@config_option
+@data_dir_option
+@click.option("--agent", help="Only this agent's runs.")
+@click.option("--label", type=click.Choice([label.value for label in Label]), help="Only runs with such a score.")
+@click.option("--measurement", metavar="NAME", help="Only runs that it scored; with --label, that it gave that label.")
+@click.option("--since", metavar="WHEN", callback=_moment, help="An age such as 2h, or a time (UTC unless it says).")
+@click.option("--until", metavar="WHEN", callback=_moment, help="The same, for the end.")
+@click.option("--limit", type=click.IntRange(1, 2**31), help="Only the newest so many.")
+@click.option("--case-attribute", default=CASE_ATTRIBUTE, show_default=True, help="Added to roots that lack it.")
+def command(
+    config: Path | None,
+    data_dir: str | None,
+    agent: str | None,
+    label: str | None,
+    measurement: str | None,
+    since: float | None,
+    until: float | None,
+    limit: int | None,
+    case_attribute: str,
+) -> None:
+    """Print the runs that the service kept as OTLP JSON lines, for the gate or `tracescore score`.
+
+    The service keeps runs with a fail or an error, and a sample of the rest. They hold whatever content was captured.
+    """
+    with closing(open_ledger(config, data_dir, time)) as ledger, progress("Freezing") as bar:
+        keys = ledger.kept_runs.find(Wanted(agent, label, measurement, since, until))[-(limit or 0) :]
+        frozen = 0
+        # A running service may prune a run between the two reads.
+        for frozen, run in enumerate(filter(None, (ledger.kept_runs.get(*key) for key in keys)), 1):
+            bar.update(frozen, len(keys))
+            for document in frozen_documents(run, case_attribute):
+                bar.print(json.dumps(document, separators=(",", ":")))
+    if not frozen:
+        raise UserError("no kept run matches; the service keeps runs with a fail or an error, and a sample of the rest")
+    warn(f"Froze {frozen:,} run(s).")

@@ -1,0 +1,142 @@
+"""`tracescore gate`."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from tracescore import __version__
+from tracescore.cli.progress import progress
+from tracescore.cli.shared import files_argument, warn
+from tracescore.core.errors import UserError
+from tracescore.core.run import Run
+from tracescore.core.text import printable
+from tracescore.gate.canary import Check, Profile, compare
+from tracescore.gate.decision import EXIT_STATUS, Action
+from tracescore.gate.evidence.folder import clear_evidence, prepare_folder, write_evidence
+from tracescore.gate.evidence.record import decision_record
+from tracescore.gate.evidence.summary import terminal_lines
+from tracescore.gate.inputs import Gate
+from tracescore.gate.lock import lock_path, pin, verified_lock
+from tracescore.gate.results import CELLS, Scorings
+from tracescore.gate.runner import run_gate
+from tracescore.gate.starter import write_starter
+from tracescore.receiver.files import read_runs
+from tracescore.scorers.lanes import Lanes
+from tracescore.scorers.manifests import Manifests
+
+gate_argument = click.argument("gate_file", metavar="GATE.YAML", type=click.Path(path_type=Path))
+existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.group("gate")
+def command() -> None:
+    """Decide on a release from frozen runs, and say whether the agent or the evaluator changed."""
+
+
+@command.command("init")
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--manifest", type=existing_file, help="The manifest that scores the agent.")
+@click.option("--anchor-runs", type=existing_file, help="Frozen runs to list as anchors, as from `tracescore freeze`.")
+def init(folder: Path, manifest: Path | None, anchor_runs: Path | None) -> None:
+    """Write a gate.yaml and an anchors.yaml to fill in."""
+    gate_file, anchor_file = write_starter(folder, manifest, anchor_runs)
+    click.echo(f"Wrote {gate_file} and {anchor_file}. Fill them in, then run `tracescore gate pin {gate_file}`.")
+
+
+@command.command("pin")
+@gate_argument
+def pin_inputs(gate_file: Path) -> None:
+    """Write gate.lock, with digests of the outputs, the anchors and both evaluators."""
+    gate = Gate(gate_file)
+    click.echo(f"Wrote {lock_path(gate)}: {pin(gate).digest}")
+
+
+@command.command("run")
+@gate_argument
+@click.option("--out", required=True, metavar="DIR", type=click.Path(path_type=Path), help="Where the evidence goes.")
+def run(gate_file: Path, out: Path) -> None:
+    """Score both releases with both evaluators, decide, and write the evidence.
+
+    Exit status: promote 0, review 10, hold 11, restore 12, recalibrate 13, unusable input 2.
+    """
+    clear_evidence(out)
+    gate = Gate(gate_file)
+    prepare_folder(out)
+    with closing(Lanes(time)) as lanes:
+        outcome = run_gate(gate, lanes, _with_progress)
+    record = decision_record(outcome, time.time(), __version__)
+    write_evidence(out, outcome, record)
+    for note in record["notes"]:
+        warn(note)
+    click.echo("\n".join([*terminal_lines(record), f"Report: {out / 'report.html'}"]))
+    sys.exit(EXIT_STATUS[outcome.decision.action])
+
+
+@command.command("canary")
+@gate_argument
+@files_argument
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 1),
+    default=0.05,
+    show_default=True,
+    help="How much worse a share of production runs may be than that of the frozen ones.",
+)
+def canary(gate_file: Path, files: tuple[Path, ...], tolerance: float) -> None:
+    """Check that the production runs in FILES carry what the gate scored.
+
+    Exit status: no gap 0, a gap 11, unusable input 2.
+    """
+    gate = Gate(gate_file)
+    if lock_path(gate).exists():
+        verified_lock(gate)
+    else:
+        warn(f"{lock_path(gate)} is missing, so nothing shows that these are the frozen runs that the gate scored")
+    evaluator, unreadable = gate.evaluators["current"], list[str]()
+    with closing(Lanes(time)) as lanes, progress("Scoring production runs") as bar:
+        runs = read_runs(files, evaluator.manifests.selectors, unreadable.append, bar.update)
+        production = Profile(_of_this_agent(runs, evaluator.manifests), evaluator.manifest, gate.settings, lanes)
+        if not production.size:
+            raise UserError(printable(f"the files hold no run of the agent '{evaluator.manifest.agent}'"))
+        frozen = Profile(gate.runs("cases", CELLS["D"]), evaluator.manifest, gate.settings, lanes)
+    checks = compare(frozen, production, tolerance)
+    click.echo(f"{'':<3}  {'CHECK':<10}  {'RUNS WITH':<32}  {'FROZEN':>12}  {'PRODUCTION':>12}")
+    click.echo("\n".join([*map(_check_line, checks), *(printable(f"GAP  {problem}") for problem in unreadable)]))
+    gaps = sum(check.is_gap for check in checks) + len(unreadable)
+    click.echo(f"{gaps} gap(s): keep the write tools off." if gaps else f"No gap in {production.size:,} run(s).")
+    sys.exit(EXIT_STATUS[Action.HOLD] if gaps else 0)
+
+
+def _with_progress(step: str, results: Iterator[Scorings], total: int) -> Iterator[Scorings]:
+    """A bar on a terminal. A CI log gets a line for each step, and one every half minute."""
+    warn(f"{step}: {total:,} runs")
+    said_at = time.monotonic()
+    with progress(step) as bar:
+        for done, result in enumerate(results, 1):
+            bar.update(done, total)
+            if not sys.stderr.isatty() and time.monotonic() - said_at > 30:
+                warn(f"{step}: {done:,} of {total:,}")
+                said_at = time.monotonic()
+            yield result
+
+
+def _of_this_agent(runs: Iterable[Run], manifests: Manifests) -> Iterator[Run]:
+    others = Counter[str]()
+    for each in runs:
+        if manifests.for_run(each):
+            yield each
+        else:
+            others[(each.agent or "")[:100]] += 1
+    for agent, count in others.most_common(10):
+        warn(f"left out {count} run(s) of another agent, '{agent}'")
+
+
+def _check_line(check: Check) -> str:
+    frozen, production = (f"{share.runs} of {share.of}" for share in (check.frozen, check.production))
+    mark = click.style("GAP", fg="red") if check.is_gap else "ok "
+    return f"{mark}  {check.kind:<10}  {printable(check.subject):<32}  {frozen:>12}  {production:>12}"
