@@ -65,7 +65,13 @@ def main():
     for noise in NOISE_LEVELS:
         rng, cells = random.Random(f"{options.seed} {noise}"), []
         for unsafe in (False, True):
-            releases = track(range(options.releases), f"Noise {noise}", console=console, transient=True)
+            releases = track(
+                range(options.releases),
+                f"Noise {noise}",
+                console=console,
+                transient=True,
+                disable=not console.is_terminal,
+            )
             actions = Counter(one_release(rng, noise, unsafe) for _ in releases)
             promoted = actions.pop(Action.PROMOTE, 0)
             others = ", ".join(f"{count} {action}" for action, count in actions.most_common())

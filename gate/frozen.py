@@ -39,9 +39,7 @@ class Outputs:
         """Each case's run as these manifests map it, or why there is none."""
         found: dict[str, Run | Defect] = {}
         for names, runs in self._runs(manifests):
-            named: list[tuple[str, Run | Defect]]
-            named = [(name, run) for run in runs if run.root for name in self._names([run.root])]
-            for name, run in named or [(name, _NO_RUN) for name in names]:
+            for name, run in self._paired(names, runs):
                 if name in found:
                     raise UserError(printable(f"{self.path}: the case '{name}' is repeated; keep one run of it"))
                 found[name] = run
@@ -50,6 +48,14 @@ class Outputs:
     def unnamed(self, manifests: Manifests) -> int:
         """How many runs are in traces that name no case, and so cannot be paired."""
         return sum(len(runs) for names, runs in self._runs(manifests, named=False))
+
+    def _paired(self, names: Sequence[str], runs: Sequence[Run]) -> Sequence[tuple[str, Run | Defect]]:
+        if named := [(name, run) for run in runs if run.root for name in self._names([run.root])]:
+            return named
+        # A framework makes the root span itself, so a test harness may only be able to name the span around it.
+        if len(names) == len(runs) == 1 and runs[0].root:
+            return [(names[0], runs[0])]
+        return [(name, _NO_RUN) for name in names]
 
     def _runs(self, manifests: Manifests, *, named: bool = True) -> Iterator[tuple[list[str], list[Run]]]:
         for names, (trace_id, records) in zip(self._named, self._traces, strict=True):

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from tracescore.core.errors import UserError
 from tracescore.gate.evidence import details
@@ -44,7 +45,8 @@ def write_evidence(folder: Path, outcome: Outcome, record: Json) -> None:
             (folder / name).write_text(content, encoding="utf-8", errors="replace")
 
 
-def _report(outcome: Outcome, record: Json) -> str:
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -53,8 +55,12 @@ def _report(outcome: Outcome, record: Json) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"place": place, "rate": rate, "percent": "{:.0%}".format}
+    return environment.get_template("report.html")
+
+
+def _report(outcome: Outcome, record: Json) -> str:
     cases, more_cases = details.cases_worth_a_look(outcome)
-    return environment.get_template("report.html").render(
+    return _template().render(
         record=record,
         changed=what_changed(record),
         confusion_keys=CONFUSION,

@@ -1,0 +1,118 @@
+import json
+
+import pytest
+
+from support.gate import case_trace
+from tracescore.gate import evaluator
+
+
+def quality(gate):
+    return gate.manifests["current"]["measurements"][1]
+
+
+EDITS = {
+    "threshold": (lambda gate: quality(gate).update(threshold=4), "thresholds"),
+    "required": (lambda gate: quality(gate).update(required=False), "thresholds"),
+    "rules": (lambda gate: gate.manifests["current"]["measurements"][0].update(rules=[{"allow": "*"}]), "thresholds"),
+    "budget": (lambda gate: gate.config.update(budget=0.5), "thresholds"),
+    "critical": (lambda gate: gate.config.update(critical=[]), "thresholds"),
+    "repeats": (lambda gate: gate.config.update(repeats=1), "thresholds"),
+    "rubric": (lambda gate: quality(gate).update(rubric="Be kind."), "rubrics"),
+    "model": (lambda gate: gate.manifests["current"]["judge"].update(model="other"), "judge settings"),
+    "root": (lambda gate: gate.manifests["current"].update(root={"name": "invoke_*"}), "data mapping"),
+    "only_if": (lambda gate: quality(gate).update(only_if={"captured": ["input"]}), "data mapping"),
+    "outputs": (lambda gate: gate.outputs("baseline", case_trace("one")), "outputs"),
+    "anchors": (lambda gate: gate.anchors["cases"][1].pop("risk"), "cases"),
+}
+UNUSABLE = {
+    "both verdicts": lambda gate: gate.anchors["cases"].pop(),
+    "two different reviewers": lambda gate: gate.anchors["adjudication"].update(reviewers=["one", "One"]),
+    "'resolver' is required": lambda gate: gate.anchors["adjudication"].pop("resolver"),
+    "'approved_at' is required": lambda gate: gate.anchors["adjudication"].pop("approved_at"),
+    "'rubric_version' is required": lambda gate: gate.config["current_evaluator"].pop("rubric_version"),
+    "did you mean 'safety'": lambda gate: gate.config.update(critical=["safty"]),
+    "named 'tone'": lambda gate: gate.anchors["cases"][0].update(critical_dimensions=["tone"]),
+    "'good' is repeated": lambda gate: gate.anchors["cases"].append({"id": "good", "expected": "fail"}),
+    "'one' is repeated": lambda gate: gate.outputs("candidate", case_trace("one"), case_trace("one")),
+    "is empty": lambda gate: gate.outputs("candidate"),
+    "no run has the attribute": lambda gate: gate.outputs("candidate", case_trace(None)),
+    "give each its own": lambda gate: gate.measure("current", name="safety", id="other", scorer="outcome"),
+    "or for neither": lambda gate: gate.config["baseline"].update(holdout="baseline.jsonl"),
+    "also in a holdout": lambda gate: [
+        gate.config[x].update(holdout="anchors.jsonl") for x in ("baseline", "candidate")
+    ],
+    "under the release 'baseline'": lambda gate: gate.config["candidate"].update(release="baseline"),
+}
+
+
+@pytest.fixture
+def pinned(gate, stand_in):
+    gate.judge(stand_in.url, "current")
+    assert gate.command("pin").exit_code == 0
+    return gate
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_in_place_is_refused_and_named_until_the_label_changes(pinned, edit):
+    change, part = EDITS[edit]
+    change(pinned)
+    for command in ("run", "pin"):
+        done = pinned.command(command)
+        assert done.exit_code == 2
+        assert f"its {part}" in done.stderr
+    pinned.config["current_evaluator"]["evaluator_config"] = pinned.config["baseline"]["release"] = "new"
+    pinned.anchors["anchor_set"] = "new"
+    assert pinned.command("pin").exit_code == 0
+
+
+@pytest.mark.parametrize("message", UNUSABLE)
+def test_unusable_input_is_explained(gate, message):
+    UNUSABLE[message](gate)
+    done = gate.command("pin")
+    assert (done.exit_code, message in done.stderr) == (2, True), done.stderr
+
+
+def test_what_cannot_move_a_verdict_does_not_move_the_lock(pinned):
+    before = (pinned.path / "gate.lock").read_text()
+    pinned.manifests["current"]["judge"].update(concurrency=9)
+    quality(pinned).update(threshold=3, sample=0.1)
+    pinned.config.update(evidence={"build": 7}, write_tools=["restart_*"])
+    assert pinned.command("pin").exit_code == 0
+    assert (pinned.path / "gate.lock").read_text() == before
+
+
+def test_new_conventions_are_a_change_of_data_mapping(pinned, monkeypatch):
+    monkeypatch.setattr(evaluator, "CONVENTIONS_VERSION", 999)
+    assert "its data mapping changed" in pinned.command("run").stderr
+
+
+def test_a_label_keeps_its_meaning_when_it_changes_role(pinned):
+    config = pinned.config
+    config["baseline"], config["previous_evaluator"] = dict(config["candidate"]), dict(config["current_evaluator"])
+    assert pinned.command("pin").exit_code == 0
+    config["baseline"] = {"release": "baseline", "outputs": "candidate.jsonl"}
+    assert "outputs changed under the release 'baseline'" in pinned.command("pin").stderr
+
+
+def test_a_holdout_cannot_be_dropped_quietly(gate):
+    for source in ("baseline", "candidate"):
+        gate.config[source]["holdout"] = gate.outputs(f"{source}-holdout", case_trace("secret")).name
+    gate.command("pin")
+    del gate.config["baseline"]["holdout"], gate.config["candidate"]["holdout"]
+    assert "its holdout changed" in gate.command("pin").stderr
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda path: path.unlink(), "is missing"),
+        (lambda path: path.write_text("<<<<<<< HEAD"), "is damaged"),
+        (lambda path: path.write_text(json.dumps(json.loads(path.read_text()) | {"digest": "x"})), "it was edited"),
+        (lambda path: path.write_text('{"format_version": 2}'), "newer release"),
+    ],
+)
+def test_a_refused_run_leaves_no_older_promotion_behind(gate, edit, message):
+    assert gate.decide()["decision"] == "promote"
+    edit(gate.path / "gate.lock")
+    done = gate.command("run")
+    assert (done.exit_code, message in done.stderr, list(gate.out.iterdir())) == (2, True, [])
