@@ -1,7 +1,8 @@
 """HTTP for destinations, and the one place that tells which statuses are worth trying again."""
 
+import json
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import requests
 
@@ -21,9 +22,23 @@ class Reply(NamedTuple):
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
+    def json_object(self) -> dict[str, Any]:
+        """Empty if the body is anything else, such as a login page."""
+        try:
+            document = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return document if isinstance(document, dict) else {}
+
     def refusal(self) -> Refused:
         # The body is left out, since a server may echo the request's headers in it.
         return Refused(f"HTTP {self.status}", divisible=self.status in (400, 413, 422))
+
+
+class Unauthorized(Unavailable):
+    def __init__(self, problem: str, reply: Reply) -> None:
+        super().__init__("unauthorized", f"{problem}; check this destination's key or headers")
+        self.reply = reply
 
 
 class HttpClient:
@@ -54,7 +69,7 @@ class HttpClient:
             raise Unavailable("unreachable", f"{connection.host}: {type(error).__name__}") from None
         problem = f"{connection.host}: HTTP {reply.status}"
         if reply.status in (401, 403):
-            raise Unavailable("unauthorized", f"{problem}; check this destination's key or headers")
+            raise Unauthorized(problem, reply)
         if reply.status in (408, 429, 502, 503, 504):
             delay = retry_after(response.headers.get("Retry-After"), self._clock.time())
             raise Unavailable("throttled" if reply.status == 429 else "unreachable", problem, delay)

@@ -4,6 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from tracescore.exporter.langfuse import LangfuseSettings
+from tracescore.exporter.mlflow import MlflowSettings
 from tracescore.exporter.otlp import OtlpSettings
+from tracescore.exporter.phoenix import PhoenixSettings
 
-AnyDestination = Annotated[OtlpSettings, Field(discriminator="type")]
+AnyDestination = Annotated[
+    OtlpSettings | PhoenixSettings | MlflowSettings | LangfuseSettings, Field(discriminator="type")
+]

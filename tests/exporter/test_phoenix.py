@@ -1,0 +1,92 @@
+import pytest
+
+from support.native_scores import open_destination, score_of, send_until_done, throttled
+from support.stand_in import Answer
+from support.telemetry import genai_trace
+from tracescore.exporter.destination import Receipt
+
+
+class FakePhoenix:
+    """Answers as the real one does in tests/e2e/backends."""
+
+    def __init__(self):
+        self.missing, self.stored = set(), {}
+
+    def __call__(self, request):
+        kind = {"/v1/span_annotations?sync=true": "span", "/v1/trace_annotations?sync=true": "trace"}[request.path]
+        batch = request.json()["data"]
+        if any(each["name"] == "note" for each in batch):
+            return Answer(400)
+        if missing := self.missing & {each[f"{kind}_id"] for each in batch}:
+            return Answer(404, f"{kind.title()}s with IDs {', '.join(missing)} do not exist.".encode())
+        self.stored |= {(each[f"{kind}_id"], each["name"], each["identifier"]): each for each in batch}
+        return Answer(200, {"data": []})
+
+
+@pytest.fixture
+def phoenix(stand_in):
+    stand_in.answer = FakePhoenix()
+    return stand_in.answer
+
+
+@pytest.fixture
+def destination(stand_in):
+    return open_destination("phoenix", stand_in.url, api_key="key", wait_for_trace="2m")
+
+
+def test_a_score_annotates_the_root_span(phoenix, destination, stand_in):
+    trace = genai_trace()
+
+    assert destination.send([score_of(trace, "fail", reason="crashed", details={"calls": 3})]) == Receipt()
+
+    assert stand_in.received[0].headers["authorization"] == "Bearer key"
+    assert list(phoenix.stored.values()) == [
+        {
+            "span_id": trace.root.span_id.hex(),
+            "name": "outcome",
+            "identifier": "tracescore/em-1@1",
+            "annotator_kind": "CODE",
+            "result": {"label": "fail", "score": 0.0, "explanation": "why"},
+            "metadata": {"label": "fail", "version": "em-1@1", "reason": "crashed", "agent": "ops-agent", "calls": "3"},
+        }
+    ]
+
+
+@pytest.mark.parametrize("label", ["skip", "error"])
+def test_an_unscored_run_has_a_label_and_no_number(phoenix, destination, label):
+    destination.send([score_of(label=label)])
+
+    assert [each["result"] for each in phoenix.stored.values()] == [
+        {"label": label, "score": None, "explanation": "why"}
+    ]
+
+
+def test_a_repeat_leaves_one_annotation_for_each_version(phoenix, destination):
+    trace = genai_trace()
+    scores = [score_of(trace), score_of(trace, version="em-1@2", details={"rubric_digest": "abc"})]
+
+    destination.send(scores)
+    destination.send(scores)
+
+    assert [each["annotator_kind"] for each in phoenix.stored.values()] == ["CODE", "LLM"]
+
+
+def test_missing_spans_and_traces_hold_up_no_others(phoenix, destination, stand_in):
+    late = [score_of(), score_of(), score_of(rootless=True)]
+    on_span, on_trace = score_of(), score_of(rootless=True)
+    phoenix.missing = {score.subject.span_id or score.subject.trace_id for score in late}
+
+    assert destination.send([*late, on_trace, on_span]) == Receipt(early=late)
+
+    assert {target for target, *_ in phoenix.stored} == {on_span.subject.span_id, on_trace.subject.trace_id}
+    assert len(stand_in.received) == 4
+    assert destination.wait_for_trace == 120
+
+
+def test_a_refused_score_is_found_even_at_one_request_between_throttles(phoenix, destination, stand_in):
+    stand_in.answer = throttled(phoenix, allowed=1)
+    scores = [score_of() for _ in range(20)]
+    scores[7] = score_of(name="note")
+
+    assert send_until_done(destination, scores) == Receipt(refused=[(scores[7], "HTTP 400")])
+    assert len(phoenix.stored) == 19
