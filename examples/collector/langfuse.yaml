@@ -1,0 +1,28 @@
+# Makes Langfuse the backend. Give it to the Collector after the shipped config; see docs/langfuse.md.
+#
+#   otelcol-contrib --config collector-config.yaml --config examples/collector/langfuse.yaml
+
+exporters:
+  otlp_http/langfuse:
+    endpoint: &endpoint ${env:LANGFUSE_ENDPOINT}/api/public/otel
+    headers: &headers
+      # The base64 of "<public key>:<secret key>", on one line.
+      authorization: Basic ${env:LANGFUSE_AUTH}
+      x-langfuse-ingestion-version: "4"
+    timeout: 30s
+  # The keys pick the project, so score spans need the same ones.
+  otlp_http/langfuse_scores:
+    endpoint: *endpoint
+    headers: *headers
+    timeout: 30s
+    sending_queue:
+      storage: file_storage
+    retry_on_failure:
+      max_elapsed_time: 0s
+
+service:
+  pipelines:
+    traces/backend:
+      exporters: [otlp_http/langfuse]
+    traces/scores:
+      exporters: [otlp_http/langfuse_scores]

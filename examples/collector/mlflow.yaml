@@ -1,0 +1,28 @@
+# Makes MLflow the backend. Give it to the Collector after the shipped config; see docs/mlflow.md.
+#
+#   otelcol-contrib --config collector-config.yaml --config examples/collector/mlflow.yaml
+
+exporters:
+  otlp_http/mlflow:
+    endpoint: &endpoint ${env:MLFLOW_ENDPOINT:-http://127.0.0.1:5000}
+    headers: &headers
+      # The whole header, such as "Bearer <token>" or "Basic <base64 of username:password>".
+      authorization: "${env:MLFLOW_AUTHORIZATION:-}"
+      x-mlflow-experiment-id: "${env:MLFLOW_EXPERIMENT_ID:-0}"
+    timeout: 30s
+  # Every span of a trace must name the same experiment, score spans included.
+  otlp_http/mlflow_scores:
+    endpoint: *endpoint
+    headers: *headers
+    timeout: 30s
+    sending_queue:
+      storage: file_storage
+    retry_on_failure:
+      max_elapsed_time: 0s
+
+service:
+  pipelines:
+    traces/backend:
+      exporters: [otlp_http/mlflow]
+    traces/scores:
+      exporters: [otlp_http/mlflow_scores]
