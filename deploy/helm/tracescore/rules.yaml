@@ -236,7 +236,9 @@ groups:
           runbook_url: docs/alerts.md#tracescoredeliveriesstuck
 
       - alert: TracescoreDeliveriesRefused
-        expr: increase(tracescore_deliveries_total{result="refused"}[1h]) > 0 and ignoring (result) tracescore_delivery_set_aside > 0
+        expr: |
+          increase(tracescore_deliveries_total{result="refused"}[1h]) > 0
+          and ignoring (result) tracescore_delivery_set_aside > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -250,5 +252,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A change to the manifests was rejected.
-          description: "{{ $labels.instance }} is using the last good manifests, and will not start again until this is fixed."
+          description: >-
+            {{ $labels.instance }} is using the last good manifests, and will not start again until this is fixed.
           runbook_url: docs/alerts.md#tracescoremanifestrejected
