@@ -36,7 +36,7 @@ def test_every_recorded_series_that_is_named_is_recorded_or_a_threshold():
 
 def test_the_chart_the_sidecar_and_the_docs_name_this_release():
     text = (DEPLOY / "sidecar" / "pod.yaml").read_text() + (DOCS / "deploy.md").read_text()
-    assert {read_yaml(CHART / "Chart.yaml")["appVersion"], *re.findall(r"/tracescore:(\S+)", text)} == {__version__}
+    assert {read_yaml(CHART / "Chart.yaml")["appVersion"], *re.findall(r"com/tracescore:(\S+)", text)} == {__version__}
 
 
 def test_the_manifests_for_compose_are_valid():

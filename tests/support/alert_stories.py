@@ -1,7 +1,5 @@
 """Writing `promtool test rules` files as stories: what the series do, and which alerts are up when."""
 
-import itertools
-
 import yaml
 
 from support.cache import debian_program, run
@@ -17,18 +15,22 @@ def promtool(*arguments):
 
 def gauge(name, /, *phases, **labels):
     """Each phase is (minutes, value). With the value None, the series is gone."""
-    values = [value for minutes, value in phases for value in [value] * minutes]
-    return {
-        "series": _selector(name, labels),
-        "values": " ".join("stale" if value is None else f"{value:.4f}" for value in [values[0], *values]),
-    }
+    values = [str(phases[0][1])]
+    for minutes, value in phases:
+        values.append(f"stale _x{minutes - 1}" if value is None else f"{value}+0x{minutes - 1}")
+    return {"series": _selector(name, labels), "values": " ".join(values)}
 
 
 def counter(name, /, *phases, **labels):
     """Each phase is (minutes, increase an hour)."""
-    steps = [hourly / HOUR for minutes, hourly in phases for _ in range(minutes)]
-    totals = itertools.accumulate(steps, initial=0)
-    return {"series": _selector(name, labels), "values": " ".join(f"{total:.12f}" for total in totals)}
+    values, total = ["0"], 0
+    for minutes, hourly in phases:
+        step = hourly / HOUR
+        values.append(f"{total + step!r}+{step!r}x{minutes - 1}")
+        # Summed as promtool sums, since a total that is lower by a rounding error would read as a reset.
+        for _ in range(minutes):
+            total += step
+    return {"series": _selector(name, labels), "values": " ".join(values)}
 
 
 class Story:
@@ -52,8 +54,8 @@ class Story:
         self._test["alert_rule_test"].append({"eval_time": f"{minute}m", "alertname": alert, "exp_alerts": [expected]})
         return self.only(minute, alert)
 
-    def check(self, folder, rule_files=(RULES,)):
-        document = {"rule_files": list(map(str, rule_files)), "evaluation_interval": "5m", "tests": [self._test]}
+    def check(self, folder, rule_files=(RULES,), every="5m"):
+        document = {"rule_files": list(map(str, rule_files)), "evaluation_interval": every, "tests": [self._test]}
         (folder / "story.yaml").write_text(yaml.safe_dump(document))
         promtool("test", "rules", folder / "story.yaml")
 

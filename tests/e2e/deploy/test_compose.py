@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support.cache import debian_program, run
+from support.cache import cached, debian_program, run
 from support.conda import conda_environment
 from support.deploy_files import COMPOSE
 from support.processes import Server, eventually, http
-from support.systems import Jaeger
+from support.systems import GO, Jaeger
 from tracescore import __version__
 
 
@@ -32,6 +32,18 @@ def mount(host, service):
         (shutil.copytree if source.is_dir() else shutil.copy)(source, host.path(target))
 
 
+def alertmanager_binary(version):
+    """Debian's build does not run from an unpacked package: it reads its templates from a fixed path."""
+    package = "github.com/prometheus/alertmanager/cmd/alertmanager"
+
+    def build(folder):
+        run("go", "mod", "init", "alertmanagerbuild", cwd=folder, **GO)
+        run("go", "get", "-tool", f"{package}@{version}", cwd=folder, **GO)
+        run("go", "build", "-o", "alertmanager", package, cwd=folder, **GO)
+
+    return cached("alertmanager", version, build) / "alertmanager"
+
+
 def alertmanager(host, service, webhook):
     mount(host, service)
     config = host.path("/etc/alertmanager/alertmanager.yaml")
@@ -39,8 +51,11 @@ def alertmanager(host, service, webhook):
         re.sub(r'# (webhook_configs: \[{url: )".*"', rf'\1"{webhook}"', config.read_text()).replace("10s", "1s")
     )
     flags = [flag.replace("=/", f"={host.root}/") for flag in service["command"]]
-    program = debian_program("prometheus-alertmanager", "prometheus-alertmanager")
-    command = [program, *flags, f"--web.listen-address={host.addresses[9093]}"]
+    command = [
+        alertmanager_binary(service["image"].partition(":")[2]),
+        *flags,
+        f"--web.listen-address={host.addresses[9093]}",
+    ]
     return Server("alertmanager", host.root, command, host.url(9093, "/-/ready"))
 
 

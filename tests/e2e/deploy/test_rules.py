@@ -173,13 +173,13 @@ def test_these_page_nobody(tmp_path, hourly):
     ],
 )
 def test_these_changes_from_last_week_page_nobody(tmp_path, usual, now):
-    Story(UP_FOR_DAYS, *scores((DAY, usual), (120, now))).quiet(DAY + 120).check(tmp_path)
+    Story(UP_FOR_DAYS, *scores((DAY, usual), (120, now))).quiet(DAY + 120).check(tmp_path, every="1h")
 
 
 def test_a_stricter_version_is_not_compared_with_the_old_one(tmp_path):
     old = scores((DAY + 120, {"pass": 1000}), (120, NONE))
     new = scores((DAY + 120, NONE), (120, {"pass": 920, "fail": 80}), version="em-1@2")
-    Story(UP_FOR_DAYS, *old, *new).quiet(DAY + 240).check(tmp_path)
+    Story(UP_FOR_DAYS, *old, *new).quiet(DAY + 240).check(tmp_path, every="1h")
 
 
 @pytest.mark.parametrize("other", [{"version": "em-1@2"}, {"namespace": "staging"}, {"agent": "billing"}], ids=str)
@@ -212,17 +212,17 @@ def test_a_fall_from_last_week_names_its_culprit_too(tmp_path):
     series = scores((DAY + 120, {"pass": 1000}), (120, {"pass": 920, "fail": 80}))
     states = {"agreement_ratio": 1, "undecided": 0, "last_check_timestamp_seconds": (DAY + 120) * 60}
     checked = [gauge(f"tracescore_anchor_{key}", (2 * DAY, value), agent="ops") for key, value in states.items()]
-    Story(UP_FOR_DAYS, *series, *checked).only(DAY + 240, "TracescoreAgentRegressed").check(tmp_path)
+    Story(UP_FOR_DAYS, *series, *checked).only(DAY + 240, "TracescoreAgentRegressed").check(tmp_path, every="1h")
 
 
 def test_a_weekly_rest_is_not_an_outage(tmp_path):
     weeks = scores((3 * HOUR, NONE), (7 * DAY - 3 * HOUR, GOOD), (3 * HOUR, NONE))
-    Story(UP_FOR_DAYS, *weeks).quiet(7 * DAY + 2 * HOUR).check(tmp_path)
+    Story(UP_FOR_DAYS, *weeks).quiet(7 * DAY + 2 * HOUR).check(tmp_path, every="1h")
 
 
 def test_a_service_that_is_down_does_not_also_report_quiet_agents(tmp_path):
     up = gauge("up", (DAY + 120, 1), (120, 0), **POD)
-    Story(up, *scores((DAY + 120, GOOD))).only(DAY + 240, "TracescoreDown").check(tmp_path)
+    Story(up, *scores((DAY + 120, GOOD))).only(DAY + 240, "TracescoreDown").check(tmp_path, every="1h")
 
 
 @pytest.mark.parametrize("others", [[], [gauge("up", (360, 1), **POD, namespace="staging")]], ids=["alone", "of two"])
