@@ -80,7 +80,7 @@ spec:
         - {name: tracescore-data, mountPath: /var/lib/tracescore}
         - {name: tracescore-tmp, mountPath: /tmp}
       resources:
-        requests: {cpu: 50m, memory: 256Mi, ephemeral-storage: 1Gi}
+        requests: {cpu: 50m, memory: 256Mi, ephemeral-storage: 2Gi}
         limits: {memory: 1Gi}
       securityContext:
         allowPrivilegeEscalation: false
