@@ -62,16 +62,17 @@ groups:
       - record: measurement:tracescore_pass_rate:falling
         expr: measurement:tracescore_pass_rate:below_objective or measurement:tracescore_pass_rate:below_last_week
 
-      # 1 if the evaluator gets known runs wrong, 0 if it gets them right. No series if the check is off, is over
-      # three hours old, or left anchors undecided: a judge's outage says nothing about who moved.
+      # 1 if the evaluator gets known runs wrong, else 0 if it decided them all. No series if the check is off or
+      # over three hours old, or if the judge was merely down: that says nothing about who moved.
       - record: agent:tracescore_evaluator_drifted:bool
         expr: |
           max by (namespace, agent) (
             (
-              (tracescore_anchor_critical_false_passes > 0) > bool 0
-              or
-              tracescore_anchor_agreement_ratio < bool scalar(max(tracescore:minimum_agreement) or vector(0.9))
-              and tracescore_anchor_undecided == 0
+              1 + 0 * (
+                tracescore_anchor_critical_false_passes > 0
+                or tracescore_anchor_agreement_ratio < scalar(max(tracescore:minimum_agreement) or vector(0.9))
+              )
+              or tracescore_anchor_undecided == 0
             )
             and time() - tracescore_anchor_last_check_timestamp_seconds < 3 * 3600
           )
