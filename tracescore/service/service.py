@@ -22,6 +22,7 @@ from tracescore.exporter.delivery import Delivery
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.exporter.jsonl import JsonlFile
 from tracescore.exporter.score_metrics import ScoreMetrics
+from tracescore.gate import live
 from tracescore.receiver.buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer_store import BufferStore
 from tracescore.receiver.completion import Rules
@@ -100,7 +101,7 @@ class Service:
         self._deliveries = self._open_destinations()
         names = [delivery.name for delivery in self._deliveries]
         recorder = Recorder(ledger, self._settings, threads, names, [self._announce, *self._listeners])
-        self._lanes = lanes = stack.enter_context(closing(Lanes(clock, self._registry, ledger.judge_usage)))
+        lanes = stack.enter_context(closing(Lanes(clock, self._registry, ledger.judge_usage)))
         self._jobs = JobRunner(ledger.jobs, lanes, recorder, threads, self._registry, clock)
         main_loop = sweeper.Sweeper(
             buffer=self._buffer,
@@ -113,7 +114,11 @@ class Service:
             clock=clock,
         )
         pruner = retention.Retention(ledger, self._settings, self._delivery_metrics, clock)
+        anchors = live.AnchorChecks(
+            self._settings.anchor_checks, lambda: self._manifests.current, lanes, self._registry, clock
+        )
         stack.callback(self._stop_work)
+        threads.repeat("anchors", anchors.step, live.PAUSE_SECONDS, joined=False)
         threads.repeat("sweeper", main_loop.sweep, sweeper.PAUSE_SECONDS)
         threads.repeat("manifests", self._manifests.poll, live_manifests.POLL_SECONDS)
         threads.repeat("retention", pruner.prune, retention.PAUSE_SECONDS)

@@ -13,6 +13,7 @@ from tracescore.core.yaml_file import YamlFile, explain, field_names
 from tracescore.exporter.destination import DestinationSettings
 from tracescore.exporter.otel_environment import destinations_from
 from tracescore.exporter.registry import AnyDestination
+from tracescore.gate.live import AnchorCheckSettings
 from tracescore.receiver.tls import ServerTls
 
 ROWS_DESTINATION = "jsonl"
@@ -44,6 +45,8 @@ class Settings(Options):
     keep_runs_for: Duration = 7 * _DAY
     keep_runs_sample: float = Field(0.01, ge=0, le=1)
     keep_runs_limit: ByteSize = ByteSize(2**30)
+
+    anchor_checks: tuple[AnchorCheckSettings, ...] = ()
 
     explanations: bool = True
     destinations: tuple[AnyDestination, ...] = ()
@@ -96,4 +99,4 @@ def _from_environment(key: str, environment: Mapping[str, str]) -> Any:
 
     if key == "tls":
         return {part: value for part in ServerTls.model_fields if (value := variable(f"tls_{part}"))}
-    return None if key == "destinations" else variable(key)
+    return None if key in ("destinations", "anchor_checks") else variable(key)

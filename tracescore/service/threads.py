@@ -31,12 +31,13 @@ class Threads:
         )
 
     def start(self, name: str, work: Callable[[], object], *, joined: bool = True) -> None:
+        """Stopping does not wait for a thread that is not `joined`, since it may be stuck on another system."""
         thread = threading.Thread(target=self._guard, args=[work], name=name, daemon=True)
         if joined:
             self._threads.append(thread)
         thread.start()
 
-    def repeat(self, name: str, step: Callable[[], object], pause: float) -> None:
+    def repeat(self, name: str, step: Callable[[], object], pause: float, *, joined: bool = True) -> None:
         """Call `step` until the service stops, pausing whenever it returns nothing."""
 
         def loop() -> None:
@@ -44,7 +45,7 @@ class Threads:
                 if not step():
                     self.stop.wait(pause)
 
-        self.start(name, loop)
+        self.start(name, loop, joined=joined)
 
     def insist(self, action: Callable[[], Result]) -> Result:
         """Wait out a full disk. Nothing is lost if the service stops meanwhile, since nothing was committed."""

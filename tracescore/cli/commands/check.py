@@ -21,6 +21,8 @@ def command(config: Path | None, manifests: Path | None) -> None:
     loaded = Manifests.load(settings.manifests)
     if warnings := loaded.warnings():
         raise UserError("\n".join(warnings))
+    for anchor_check in settings.anchor_checks:
+        anchor_check.load(loaded)
     for manifest in loaded:
         source = manifest.file.path if settings.manifests else "built-in manifest"
         names = ", ".join(measurement.name for measurement in manifest.measurements) or "no measurements"
