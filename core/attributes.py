@@ -39,7 +39,7 @@ def as_number(value: object) -> float | None:
 
 
 class Attributes:
-    """Values are decoded when they are asked for, since most never are."""
+    """Values are decoded on demand, since most never are. On protobuf's maps, `in` is faster than `get`."""
 
     __slots__ = ("values",)
 
@@ -50,13 +50,11 @@ class Attributes:
         return key in self.values
 
     def get(self, key: str) -> Any:
-        value = self.values.get(key)
-        return None if value is None else plain(value)
+        return plain(self.values[key]) if key in self.values else None
 
     def text(self, key: str) -> str:
         """The string under `key`, or an empty one."""
-        value = self.values.get(key)
-        return "" if value is None else value.string_value
+        return self.values[key].string_value if key in self.values else ""
 
     def integer(self, key: str) -> int | None:
         return as_integer(self.get(key))
@@ -65,8 +63,7 @@ class Attributes:
         return as_number(self.get(key))
 
     def flag(self, key: str) -> bool:
-        value = self.values.get(key)
-        return value is not None and (value.bool_value or value.string_value == "true")
+        return key in self.values and (self.values[key].bool_value or self.values[key].string_value == "true")
 
     def to_dict(self) -> dict[str, Any]:
         return {key: plain(self.values[key]) for key in sorted(self.values)}

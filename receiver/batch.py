@@ -1,18 +1,19 @@
 """Sorting one request's spans or log records by trace."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from opentelemetry.proto.logs.v1.logs_pb2 import ScopeLogs
-from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from tracescore.core.conventions import ROOT_NAMES, carries_content
+from tracescore.core.descriptors import leave_spans_as_bytes, variant
 from tracescore.core.records import Record
 from tracescore.core.score import OWN_SCOPE
 from tracescore.core.selector import SpanSelector
 from tracescore.core.span import ENTRY_KINDS, NO_PARENT, REMOTE_PARENT, Origin
-from tracescore.receiver.signals import LOGS, Decoded
+from tracescore.receiver.signals import LOGS, SIGNALS, Decoded
 
 MAX_ORIGIN_BYTES = 256 * 2**10
 
@@ -22,6 +23,7 @@ REJECTIONS = {
     "resource_too_large": "had a resource and scope over 256 KiB",
 }
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
+_ITEMS_AS_BYTES = {name: variant(each.request.DESCRIPTOR, leave_spans_as_bytes) for name, each in SIGNALS.items()}
 _FULLSEND_SCORE = "fullsend.eval_measure"
 
 
@@ -45,26 +47,29 @@ def sort_by_trace(decoded: Decoded, selectors: Sequence[SpanSelector] = ()) -> B
     if decoded.malformed:
         batch.rejected["malformed"] = decoded.malformed
     resources, scopes, items = decoded.signal.levels
-    for group in getattr(decoded.request, resources):
+    # Parsed a second time with the spans left as bytes, which is cheaper than encoding each again.
+    as_bytes = _ITEMS_AS_BYTES[decoded.signal.name].FromString(decoded.encoded)
+    for group, group_as_bytes in zip(getattr(decoded.request, resources), getattr(as_bytes, resources), strict=True):
         resource = group.resource.SerializeToString()
-        for scoped in getattr(group, scopes):
+        for scoped, scoped_as_bytes in zip(getattr(group, scopes), getattr(group_as_bytes, scopes), strict=True):
+            pairs = zip(getattr(scoped, items)[:], getattr(scoped_as_bytes, items)[:], strict=True)
             scope = scoped.scope.SerializeToString()
             if scoped.scope.name == OWN_SCOPE:
                 batch.ignored += len(getattr(scoped, items))
             elif len(resource) + len(scope) > MAX_ORIGIN_BYTES:
                 batch.rejected["resource_too_large"] += len(getattr(scoped, items))
             elif decoded.signal is LOGS:
-                _add_logs(batch, Origin.of(resource, scope, True), scoped)
+                _add_logs(batch, Origin.of(resource, scope, True), pairs)
             else:
-                _add_spans(batch, Origin.of(resource, scope, False), scoped, needles)
+                _add_spans(batch, Origin.of(resource, scope, False), pairs, needles)
     batch.accepted = sum(map(len, batch.traces.values()))
     return batch
 
 
-def _add_spans(batch: Batch, origin: Origin, scoped: ScopeSpans, needles: Sequence[bytes]) -> None:
+def _add_spans(batch: Batch, origin: Origin, spans: Iterable[tuple[Span, bytes]], needles: Sequence[bytes]) -> None:
     # This loop runs for every span received, so it reads no attribute.
     traces = batch.traces
-    for span in scoped.spans:
+    for span, encoded in spans:
         trace_id, span_id, parent_id, name = span.trace_id, span.span_id, span.parent_span_id, span.name
         valid = len(trace_id) == 16 and len(span_id) == 8 and len(parent_id) in (0, 8)
         if not valid or trace_id == _NO_TRACE or span_id == _NO_SPAN:
@@ -73,7 +78,6 @@ def _add_spans(batch: Batch, origin: Origin, scoped: ScopeSpans, needles: Sequen
         if name == _FULLSEND_SCORE:
             batch.ignored += 1
             continue
-        encoded = span.SerializeToString()
         traces.setdefault(trace_id, []).append((origin, encoded))
         if (
             parent_id in NO_PARENT
@@ -85,12 +89,12 @@ def _add_spans(batch: Batch, origin: Origin, scoped: ScopeSpans, needles: Sequen
             batch.may_have_ended.add(trace_id)
 
 
-def _add_logs(batch: Batch, origin: Origin, scoped: ScopeLogs) -> None:
-    for record in scoped.log_records:
+def _add_logs(batch: Batch, origin: Origin, records: Iterable[tuple[LogRecord, bytes]]) -> None:
+    for record, encoded in records:
         trace_id = record.trace_id
         if not any(trace_id) or not carries_content(record):
             batch.ignored += 1
         elif len(trace_id) != 16 or len(record.span_id) != 8:
             batch.rejected["invalid_id"] += 1
         else:
-            batch.traces.setdefault(trace_id, []).append((origin, record.SerializeToString()))
+            batch.traces.setdefault(trace_id, []).append((origin, encoded))

@@ -45,6 +45,7 @@ class _Caller:
         self._in_flight = 0
         self._next_slot = self._paused_until = -math.inf
         self._answers = 0
+        self._logged: set[str] = set()
         self._outage_since: float | None = None
         self._outage_expected_until = -math.inf
         self._day, self._spent = -1, 0
@@ -78,6 +79,9 @@ class _Caller:
             reply = self._client.ask(endpoint, prompt)
         except JudgeError as error:
             self._metrics.call_failed(endpoint.name, error.reason)
+            if not isinstance(error, Outage) and error.reason not in self._logged:
+                self._logged.add(error.reason)
+                log.warning("a judge call failed; more like it are only counted", judge=endpoint.name, error=str(error))
             raise
         self._metrics.answered(endpoint.name, reply)
         self._note_answer(endpoint, reply.input_tokens + reply.output_tokens)
