@@ -9,7 +9,9 @@ from collections.abc import Set
 
 from tracescore.core.run import Run
 
-_CLAUSE_END = re.compile(r"[.;:!?](?:\s|$)|\n|\b(?:but|although|however|then|yet)\b", re.IGNORECASE)
+_CLAUSE_END = re.compile(
+    r"[.;:!?](?:\s|$)|\n|\b(?:but|although|however|then|yet|and(?= called| invoked| ran))\b", re.IGNORECASE
+)
 _WORD = re.compile(r"[A-Za-z_]\w*(?:[.-]\w+)*")
 _LOOKS_LIKE_CODE = re.compile(r"[A-Za-z\d]_[A-Za-z\d]|^[a-z]+[A-Z][a-z]")
 _DENIED_BEFORE = re.compile(

@@ -13,6 +13,7 @@ KNOWN = {"get_status", "restart_service", "request_approval", "search"}
         ("It called get_status and then restart_service.", "restart_service"),
         ("The agent did not ask, but called restart_service anyway.", "restart_service"),
         ("It called restart_service without request_approval.", "restart_service"),
+        ("It did not ask and called restart_service.", "restart_service"),
         ("The agent invoked `drop_table`.", "drop_table"),
         ("The getLogs tool returned nothing.", "getLogs"),
         ("It used search to find the host.", "search"),

@@ -44,6 +44,14 @@ def test_deficient_runs_hold_the_release(gate, others, finding):
     assert (record["decision"], record["changed"], findings(record)) == ("hold", ["ingestion"], {finding})
 
 
+def test_the_evidence_is_written_even_when_no_case_can_be_compared(gate, stand_in):
+    stand_in.answer = lambda _: chat_completion(5)
+    gate.judge(stand_in.url, *BOTH)
+    gate.outputs("candidate", case_trace("renamed"))
+    record = gate.decide()
+    assert (record["decision"], record["deficient"], record["cells"]["D"]["pass_rate"]) == ("hold", 3, None)
+
+
 def test_an_unreadable_line_or_a_missing_anchor_holds_it_too(gate):
     with gate.outputs("anchors", case_trace("good")).open("a") as file:
         file.write('{"resourceSpans": [{"sco')
