@@ -1,11 +1,11 @@
 """Scoring runs without the service: nothing is stored, and slow measurements run side by side."""
 
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from tracescore.core.background import in_background
 from tracescore.core.run import Run
 from tracescore.core.score import Score, Subject
 from tracescore.scorers.lanes import Lanes
@@ -44,14 +44,4 @@ def score_runs(
 
 
 def _start(lanes: Lanes, subject: Subject, measurement: Measurement, run: Run) -> Future[Score]:
-    future: Future[Score] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(to_score(subject, measurement, lanes.score(measurement, run)))
-        except Exception as error:  # noqa: BLE001 - raised again in the thread that asks for the result
-            future.set_exception(error)
-
-    # An executor's threads would keep an interrupted command waiting for the judge.
-    threading.Thread(target=work, daemon=True).start()
-    return future
+    return in_background(lambda: to_score(subject, measurement, lanes.score(measurement, run)))

@@ -1,4 +1,4 @@
-"""A limit on the whole of a network exchange. A socket's timeout starts again with every byte."""
+"""Work that a command can stop waiting for, as on a deadline or Ctrl-C."""
 
 import threading
 from collections.abc import Callable
