@@ -1,18 +1,6 @@
 """Figures that inform the reader of the evidence. No decision rests on them."""
 
 import math
-from statistics import NormalDist
-
-_Z = NormalDist().inv_cdf(0.975)
-
-
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """With 95% confidence."""
-    if not trials:
-        return 0.0, 1.0
-    centre = successes + _Z**2 / 2
-    spread = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4)
-    return max(0.0, (centre - spread) / (trials + _Z**2)), min(1.0, (centre + spread) / (trials + _Z**2))
 
 
 def mcnemar_p(regressed: int, improved: int) -> float:

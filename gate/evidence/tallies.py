@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tracescore.core.intervals import wilson
 from tracescore.core.score import Label
 from tracescore.gate.grading import Grade, count_wrong, grades
 from tracescore.gate.results import CELLS, DECIDED, SIDES, Case, Cell, Group, Reading, Replay, Side
-from tracescore.gate.statistics import mcnemar_p, wilson_interval
+from tracescore.gate.statistics import mcnemar_p
 from tracescore.scorers.wording import counted
 
 Json = dict[str, Any]
@@ -61,7 +62,7 @@ def _rate(verdicts: Iterable[Label]) -> Json:
     passes, decided = counts[Label.PASS], counts[Label.PASS] + counts[Label.FAIL]
     return {label.value: counts[label] for label in Label} | {
         "pass_rate": passes / decided if decided else None,
-        "interval": [round(bound, 4) for bound in wilson_interval(passes, decided)],
+        "interval": [round(bound, 4) for bound in wilson(passes, decided)],
     }
 
 
@@ -77,7 +78,7 @@ def _limit(false_passes: int, trials: int) -> str:
     return (
         f"{false_passes or 'No'} false pass{'es' if false_passes > 1 else ''} in "
         f"{counted(trials, 'anchor')} that must fail still allows a false pass rate of "
-        f"{wilson_interval(false_passes, trials)[1]:.0%}."
+        f"{wilson(false_passes, trials)[1]:.0%}."
     )
 
 
