@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -24,10 +25,12 @@ def parse_duration(text: object) -> float:
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("expected a URL that starts with http:// or https://")
-    return url
+    # The parser's own messages quote the URL, which may hold a password.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0:
+            return url
+    raise ValueError("expected a URL that starts with http:// or https://, with a valid host and port")
 
 
 def host_of(url: str) -> str:
@@ -37,7 +40,7 @@ def host_of(url: str) -> str:
 
 def _from_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)  # noqa: PTH111 - Path's raises for an unknown user
 
 
 def _existing_file(path: Path) -> Path:
@@ -50,7 +53,9 @@ def _read_secret(value: object, info: ValidationInfo) -> object:
     match value:
         case {"env": str(name)}:
             if not os.environ.get(name, "").strip():
-                raise ValueError(f"the environment variable {name} is not set")
+                # Anything but a usual name may be the secret itself, pasted in the wrong place.
+                shown = name if re.fullmatch(r"[A-Z_]+\d?", name) else "named here"
+                raise ValueError(f"the environment variable {shown} is not set")
             return os.environ[name].strip()
         case {"file": str(name)}:
             path = _from_folder(Path(name), info)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ZERO_ID = bytes(8)
 NO_PARENT = frozenset({b"", _ZERO_ID})
 REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+_KNOWS_IF_REMOTE = trace_pb2.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
 ENTRY_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER})
 
 
@@ -116,6 +117,11 @@ class Span(Attributes):
     def is_local_root(self) -> bool:
         """Whether this is where the trace entered its process."""
         return not self.parent_id or self._proto.flags & REMOTE_PARENT != 0 or self._proto.kind in ENTRY_KINDS
+
+    @property
+    def has_local_parent(self) -> bool:
+        """Whether the sender says that the parent is in the same process. Older ones say nothing."""
+        return self._proto.flags & (_KNOWS_IF_REMOTE | REMOTE_PARENT) == _KNOWS_IF_REMOTE
 
     @property
     def failed(self) -> bool:

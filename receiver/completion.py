@@ -67,8 +67,12 @@ def examine(
     result = Examination(late=len(found.late))
     result.remember.closed.update([span.span_id for span in found.late])
     result.remember.lacked |= found.lacked
+    result.remember.bereft = {span.parent_id for span in found.late if _was_lacked_agent(span, memory, found)}
 
     held, idle_roots = _close_runs(trace_id.hex(), found, timing, rules, result)
+    if bereft := memory.bereft | result.remember.bereft:
+        for run in result.runs:
+            run.incomplete |= any(span.span_id in bereft for span in run.spans)
     held += _close_the_rest(trace_id.hex(), found, idle_roots, memory, timing, rules, result)
     result.remember.anchors = found.anchors.difference([span.span_id for span in held])
     result.remaining = records_of([*held, *_share_logs(logs, memory, timing, rules, result)])
@@ -81,14 +85,14 @@ def _close_runs(
     trace_id: str, found: Partition, timing: Timing, rules: Rules, result: Examination
 ) -> tuple[list[Span], list[Span]]:
     """Returns the spans of runs that must wait, and those under selected roots that show no agent's work."""
-    holes = Holes(found)
+    holes, work_is_adrift = Holes(found), bool(found.orphans) and _shows_an_agent(found.unowned)
     held: list[Span] = []
     idle: list[Span] = []
     for run in sorted(found.runs, key=attrgetter("root.start_ns", "root.span_id")):
-        if not _shows_an_agent(run.spans):
+        hole = holes.in_run(run)
+        if not _shows_an_agent(run.spans) and not (hole and work_is_adrift):
             idle += run.spans
             continue
-        hole = holes.in_run(run)
         since = timing.known_since.get(run.root.span_id, timing.news_since)
         deadline = since + max(PATIENCE, BUSY_INTERVAL + rules.settle)
         if cause := _cause(run, hole, deadline, timing, rules):
@@ -97,6 +101,8 @@ def _close_runs(
                 Run(trace_id=trace_id, root=run.root, spans=spans, cause=cause, incomplete=hole, orphaned=run.orphaned)
             )
             result.remember.closed.update([span.span_id for span in spans])
+            if run.orphaned:
+                result.remember.bereft.add(run.top.parent_id)
         else:
             held += run.spans
             result.known_since[run.root.span_id] = since
@@ -178,6 +184,11 @@ def _share_logs(
         result.dropped += len(held)
         return []
     return held
+
+
+def _was_lacked_agent(span: Span, memory: TraceMemory, found: Partition) -> bool:
+    lacked = span.span_id in memory.lacked or span.span_id in found.lacked
+    return lacked and can_be_root(span) and not span.is_local_root
 
 
 def _shows_an_agent(spans: Sequence[Span]) -> bool:

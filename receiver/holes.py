@@ -9,7 +9,7 @@ from tracescore.receiver.roots import Candidate, Partition
 
 
 class Holes:
-    """An orphan counts against a run only if it could be the run's: it started during it, in one of its services.
+    """An orphan counts against a run unless it cannot be the run's.
 
     Otherwise every run of a busy trace would be held up by its neighbours' unfinished work.
     """
@@ -21,7 +21,7 @@ class Holes:
         convention = run.root.convention
         if convention and (lacks := convention.lacks_spans(run.root, run.spans)) is not None:
             return lacks
-        return bool(self._found.orphans) and (self._other_orphans if run.orphaned else self._orphans).any_during(run)
+        return bool(self._found.orphans) and (self._other_orphans if run.orphaned else self._orphans).could_be_in(run)
 
     @cached_property
     def _orphans(self) -> "_Orphans":
@@ -35,16 +35,21 @@ class Holes:
 
 class _Orphans:
     def __init__(self, orphans: Iterable[Span]) -> None:
-        self._spans = set(orphans)
-        self._starts: dict[str, list[int]] = {}
-        for span in sorted(self._spans, key=lambda span: span.start_ns):
-            self._starts.setdefault(span.origin.service, []).append(span.start_ns)
+        self._starts: dict[tuple[str | None, bytes | None], list[int]] = {}
+        """By the service that the missing parent must be in, if that is known; and for all parents, or one."""
+        for span in sorted(orphans, key=lambda span: span.start_ns):
+            service = span.origin.service if span.has_local_parent else None
+            for parent_id in (None, span.parent_id):
+                self._starts.setdefault((service, parent_id), []).append(span.start_ns)
 
-    def any_during(self, run: Candidate) -> bool:
-        first, last, top = run.root.start_ns, run.root.end_ns, run.top
-        services = {span.origin.service for span in run.spans} & self._starts.keys()
-        count = sum(
-            bisect_right(self._starts[name], last) - bisect_left(self._starts[name], first) for name in services
-        )
-        own_ancestor = top in self._spans and top.origin.service in services and first <= top.start_ns <= last
-        return count > own_ancestor
+    def could_be_in(self, run: Candidate) -> bool:
+        """Whether one started during the run, in a service that it may be in, and hangs from no span above it."""
+        # A root that was inferred from the calls seen so far would grow to take in any call that is missing.
+        during = run.top if run.inferred else run.root
+
+        def count(service: str | None, parent_id: bytes | None) -> int:
+            starts = self._starts.get((service, parent_id), ())
+            return bisect_right(starts, during.end_ns) - bisect_left(starts, during.start_ns)
+
+        services = {None, *(span.origin.service for span in run.spans)}
+        return any(count(service, None) > count(service, run.top.parent_id) for service in services)

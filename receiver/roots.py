@@ -17,6 +17,8 @@ class Candidate:
     top: Span
     """The root's highest ancestor that has arrived."""
     orphaned: bool
+    inferred: bool = False
+    """The root is no agent, only the lowest span over some model calls."""
     spans: list[Span] = field(default_factory=list)
 
 
@@ -54,7 +56,13 @@ def partition(
     roots = tree.declared_roots(selectors)
     walk = _Walk(tree, roots, final)
     with_models = [calls for calls in walk.loose if calls and any(call.role is Role.MODEL for call in calls)]
-    return _Walk(tree, roots.union(map(tree.lowest_common, with_models)), final).found if with_models else walk.found
+    if not with_models:
+        return walk.found
+    inferred = set(map(tree.lowest_common, with_models))
+    found = _Walk(tree, roots | inferred, final).found
+    for run in found.runs:
+        run.inferred = run.root.span_id in inferred
+    return found
 
 
 def can_be_root(span: Span) -> bool:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from tracescore.scorers.judge.caller import Callers
 
 MAX_ISOLATED_JOBS = 10_000
+RETRYING_JOBS = 16
+"""Jobs that may be started beyond a judge's concurrency, so that those which pause between retries leave it busy."""
 
 
 class Queue(NamedTuple):
@@ -33,7 +35,7 @@ class Queue(NamedTuple):
 def queue_of(measurement: Measurement) -> Queue:
     if isinstance(measurement.scorer, Judge):
         endpoint = measurement.scorer.endpoint
-        return Queue(f"judge:{endpoint.name}", endpoint.concurrency, endpoint.queue_limit)
+        return Queue(f"judge:{endpoint.name}", endpoint.concurrency + RETRYING_JOBS, endpoint.queue_limit)
     return Queue(f"scorer:{measurement.name}", 1, MAX_ISOLATED_JOBS)
 
 

@@ -20,7 +20,7 @@ from tracescore.scorers.judge.reply import Ask, JudgeError, Reply
 
 COMMAND_PATIENCE = 20.0
 """Someone is waiting for a command, so it sits out less of an outage than the service does."""
-MAX_LONE_FAILURES = 3
+MAX_LONE_FAILURES = 4
 """A request that keeps failing while others succeed is itself the cause."""
 FORGET_OUTAGE_SECONDS = 120.0
 
@@ -51,26 +51,22 @@ class _Caller:
         self._day, self._spent = -1, 0
 
     def ask(self, endpoint: JudgeEndpoint, prompt: Prompt) -> Reply:
-        # The turn is kept through retries, so that an outage meets no more requests than usual.
-        with self._turn(endpoint.concurrency):
-            began, answers = self._clock.monotonic(), self._answers
-            attempt = lone_failures = 0
-            while True:
-                attempt += 1
-                try:
+        attempt = lone_failures = 0
+        answers, deadline = self._answers, math.inf
+        while True:
+            attempt += 1
+            try:
+                with self._turn(endpoint.concurrency):
                     return self._attempt(endpoint, prompt)
-                except Outage as outage:
-                    lone_failures += self._answers > answers and outage.reason != "judge_throttled"
-                    answers = self._answers
-                    pause = max(backoff(attempt), outage.delay or 0)
-                    given_up = self._note_outage(endpoint, outage, pause)
-                    if (
-                        given_up
-                        or lone_failures >= MAX_LONE_FAILURES
-                        or self._clock.monotonic() - began >= endpoint.wait_out
-                    ):
-                        raise JudgeError(outage.reason, f"{outage}; gave up after {attempt} attempt(s)") from None
-                    self._clock.sleep(pause)
+            except Outage as outage:
+                now, pause = self._clock.monotonic(), max(backoff(attempt), outage.delay or 0)
+                lone_failures += attempt > 1 and self._answers > answers and outage.reason != "judge_throttled"
+                answers, deadline = self._answers, min(deadline, now + endpoint.wait_out)
+                lasted_too_long = self._note_outage(endpoint, outage, pause)
+                if lasted_too_long or lone_failures >= MAX_LONE_FAILURES or now + (outage.delay or 0) >= deadline:
+                    raise JudgeError(outage.reason, f"{outage}; gave up after {attempt} attempt(s)") from None
+                # The turn is free meanwhile, so that runs which always fail cannot keep the others from the judge.
+                self._clock.sleep(pause)
 
     def _attempt(self, endpoint: JudgeEndpoint, prompt: Prompt) -> Reply:
         self._check_budget(endpoint)
@@ -102,7 +98,8 @@ class _Caller:
     def _wait_for_slot(self, endpoint: JudgeEndpoint) -> None:
         with self._state:
             now = self._clock.monotonic()
-            if now < self._paused_until and self._out_of_patience(endpoint, now):
+            pause = self._paused_until - now
+            if pause > endpoint.wait_out or (pause > 0 and self._out_of_patience(endpoint, now)):
                 raise JudgeError("judge_throttled", "the judge has been asking for a pause for too long")
             slot = max(now, self._next_slot, self._paused_until)
             self._next_slot = slot + 60 / (endpoint.requests_per_minute or math.inf)

@@ -77,6 +77,10 @@ def test_two_manifests_for_one_agent(tmp_path):
         ("destinations: [{type: otlp, name: a, endpoint: 'jaeger:4318'}]", "destinations[0].endpoint: expected a URL"),
         ("destinations: [{type: otlp, name: jsonl, endpoint: 'http://a'}]", "the name 'jsonl' is taken"),
         ('token: "hunter2\\nx"', "token: expected one line"),
+        ("token: {env: hunter2}", "variable named here is not set"),
+        ("token: {file: ~nobody-here/key}", "cannot read"),
+        ("destinations: [{type: otlp, name: a, endpoint: 'http://u:hunter2/x@a'}]", "expected a URL"),
+        ("destinations: [{type: otlp, name: a, endpoint: 'http://127.0.0..1'}]", "expected a URL"),
         ("token: hunter2: x", ":1: mapping values are not allowed"),
     ],
 )

@@ -122,3 +122,9 @@ def test_runs_are_judged_side_by_side_up_to_the_limit_and_come_back_in_order(sta
     released.set()
     scoring.join()
     assert (in_flight, [run for run, _ in results]) == (3, runs)
+
+
+def test_a_pause_longer_than_the_stated_patience_is_not_sat_out(judge, stand_in, clock):
+    stand_in.answer, began = in_turn(failure(429, Retry_After="300")), clock.monotonic()
+    assert [judge(endpoint={"wait_out": "1m"}).reason for _ in range(2)] == ["judge_throttled"] * 2
+    assert (clock.monotonic(), len(stand_in.received)) == (began, 1)

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 
-from support.judge import completion
+from support.judge import completion, failure
 from support.processes import eventually
 from support.telemetry import genai_trace, trace_request
 
@@ -38,3 +38,11 @@ def test_a_stuck_judge_delays_nothing_a_full_queue_says_so_and_waiting_work_surv
     assert [(row["label"], row["details"]["model"]) for row in rows[9:]] == [("fail", "judge-2026")] * 4
     assert service.metric("tracescore_judge_calls_total", result="answered") == 4
     assert service.metric("tracescore_judge_tokens_total") == 400
+
+
+def test_runs_that_the_judge_always_fails_on_do_not_block_the_others(serve, stand_in):
+    stand_in.answer = lambda request: failure(500) if b"poison" in request.body else completion()
+    service = serve(manifest=MANIFEST.format(url=stand_in.url))
+    traces = [genai_trace(answer, tools=["poll"] * 5) for answer in ("poison", "poison", "fine", "fine")]
+    service.send(trace_request([span for trace in traces for span in trace.spans]))
+    assert [row["label"] for row in service.wait_for_rows(6)[4:]] == ["pass", "pass"]

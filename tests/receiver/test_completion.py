@@ -268,3 +268,16 @@ def test_a_named_agent_without_a_manifest_is_counted_and_not_scored(pipeline):
     service.wait(2)
     assert sorted(score.subject.agent for score in service.scores) == ["TRIAGE", "unknown"]
     assert service.metric("tracescore_runs_without_manifest_total") == 1
+
+
+@pytest.mark.parametrize("given_up", [1, 2])
+def test_a_run_that_lost_a_sub_agent_to_abandonment_is_never_passed(pipeline, given_up):
+    service, trace = pipeline(HEALTH), Trace()
+    boss = trace.agent("boss")
+    trace.tool("read", boss)
+    trace.tool("write", trace.agent("helper", boss))
+    service.send(trace, trace.spans[-given_up:])
+    service.wait(2 * HOUR)
+    service.send(trace, trace.spans[:-given_up])
+    service.wait(2)
+    assert (service.scores[-1].subject.agent, service.scores[-1].reason) == ("boss", "incomplete")

@@ -4,6 +4,7 @@ import pytest
 
 from support.telemetry import REMOTE, SERVER, Trace, fullsend_trace, new_id
 from tracescore.core.selector import SpanSelector
+from tracescore.receiver.files import runs_in
 
 
 def shape(runs):
@@ -136,3 +137,33 @@ def test_a_chain_far_deeper_than_the_recursion_limit():
         parent = trace.span("step", parent)
     trace.chat(parent)
     assert shape(trace.runs()) == [("top", 5003)]
+
+
+def test_a_sibling_of_a_selected_root_is_no_hole_in_it():
+    trace, worker = Trace(), new_id()
+    trace.chat(trace.span("handle", worker))
+    trace.span("heartbeat", worker)
+    assert [run.incomplete for run in trace.runs(SpanSelector(name="handle"))] == [False]
+
+
+def test_an_inferred_root_has_a_hole_anywhere_under_its_local_root():
+    trace = Trace()
+    trace.chat(trace.span("POST /", start=0, end=10), start=1, end=2)
+    trace.tool("write", new_id(), start=5, end=6)
+    assert [run.incomplete for run in trace.runs() if run.root] == [True]
+
+
+@pytest.mark.parametrize(("flags", "hole"), [(0, True), (0x100, False)])
+def test_an_orphan_in_another_service_is_a_hole_unless_its_parent_is_known_to_be_there_too(flags, hole):
+    trace, other = Trace(), Trace("other")
+    other.id = trace.id
+    trace.agent()
+    other.tool("write", new_id(), flags=flags)
+    assert [run.incomplete for run in runs_in(trace.id, trace.records() + other.records(), ()) if run.root] == [hole]
+
+
+def test_a_selected_root_whose_work_hangs_from_a_lost_span_is_an_incomplete_run():
+    trace = Trace()
+    trace.span("handle", new_id())
+    trace.chat(new_id())
+    assert [run.incomplete for run in trace.runs(SpanSelector(name="handle")) if run.root] == [True]
