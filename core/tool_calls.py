@@ -4,6 +4,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from tracescore.core.calls import ToolCall, ToolRequest, ToolResult
 from tracescore.core.conventions import reader
@@ -38,15 +39,17 @@ def read_tool_calls(
     timed = [(span.start_ns, call) for span, call in calls.items()]
     span_of = {asked: span for span, asked in pairs.items()}
     handed_off = len(pairs) < len(requests.all) and has_handoff()
+    answer_tools = cache(lambda span: reader(span).answer_tools(span))
     time = 0
     for asked in requests.all:
+        name = asked.request.name
         # A request with no span is placed after the one before it, or else when the model had answered.
         if asked.position == 0:
             time = asked.by.start_ns if asked.by.role is Role.AGENT else asked.by.end_ns
         if asked in span_of:
             time = span_of[asked].start_ns
-        elif not (handed_off and asked.request.name.startswith(_HANDOFF_PREFIX)):
-            timed.append((time, _joined(ToolCall(name=asked.request.name), asked, requests)))
+        elif name not in answer_tools(asked.by) and not (handed_off and name.startswith(_HANDOFF_PREFIX)):
+            timed.append((time, _joined(ToolCall(name=name), asked, requests)))
     return [call for _, call in sorted(timed, key=lambda entry: entry[0])]
 
 

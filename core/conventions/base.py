@@ -1,7 +1,7 @@
 """What a dialect must be able to say about a span."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import ClassVar
 
 from tracescore.core.calls import Messages, ModelCall, ToolCall, ToolDefinition, Usage
@@ -9,7 +9,7 @@ from tracescore.core.span import LogRecord, Role, Span
 
 
 class Convention(ABC):
-    """No method may raise, whatever a span holds. Only `tool_call`, `sent`, `received` and `tools` parse content."""
+    """No method may raise, whatever a span holds. Only those that give calls, messages or tools parse content."""
 
     name: ClassVar[str]
 
@@ -54,6 +54,10 @@ class Convention(ABC):
     @abstractmethod
     def is_handoff(self, span: Span) -> bool:
         """Whether the span passes control to another agent, which the model asks for as if it were a tool."""
+
+    @abstractmethod
+    def answer_tools(self, span: Span) -> Set[str]:
+        """The names under which a model is to give a structured answer, as if it were calling a tool."""
 
     def error(self, span: Span) -> str | None:
         """A short name for the span's failure, or None. Never its message, which can quote content."""

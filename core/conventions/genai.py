@@ -1,6 +1,6 @@
 """OpenTelemetry's GenAI semantic conventions. Every other dialect is mixed with them, so each extends this class."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import Any, TypeVar
 
 from tracescore.core.calls import Messages, ModelCall, ToolCall, ToolDefinition, Usage
@@ -8,7 +8,7 @@ from tracescore.core.conventions import genai_events as events
 from tracescore.core.conventions.base import Convention
 from tracescore.core.conventions.messages import read_messages, text_message
 from tracescore.core.conventions.parts import is_text_blocks, plain_result, read_definitions
-from tracescore.core.conventions.payloads import first, json_object, string, structured
+from tracescore.core.conventions.payloads import first, json_object, mapping, objects, string, structured
 from tracescore.core.span import LogRecord, Role, Span
 
 Keys = tuple[str, ...]
@@ -126,6 +126,12 @@ class GenAI(Convention):
 
     def is_handoff(self, span: Span) -> bool:
         return span.text("gen_ai.operation.name") in ("agent_handoff", "handoff")
+
+    def answer_tools(self, span: Span) -> Set[str]:
+        # Pydantic AI lists them, unless it is told to leave its request parameters out.
+        if parameters := mapping(span.get("model_request_parameters")):
+            return {name for tool in objects(parameters.get("output_tools")) if (name := string(tool.get("name")))}
+        return {"final_result"} if span.origin.scope_name == "pydantic-ai" else set()
 
 
 def first_text(span: Span, keys: Iterable[str]) -> str | None:
