@@ -1,0 +1,46 @@
+"""What must hold of the scores that any manifest gives any run."""
+
+import json
+import time
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tracescore.cli.shared import score_line
+from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.score import Label, pack_scores, unpack_scores
+from tracescore.exporter.events import as_logs, as_spans
+from tracescore.scorers.base import Lane
+from tracescore.scorers.registry import BUILT_IN, find_scorer
+from tracescore.scorers.scoring import guarded, score_at_once, to_score
+
+# Imported now, while atheris instruments what is imported.
+SCORERS = [find_scorer(name, Path()) for name in BUILT_IN]
+_FOLDER = TemporaryDirectory(prefix="tracescore-fuzz-")
+
+
+def check_scores(run, manifest, *, isolated):
+    """With `isolated`, what belongs in a worker process is run here too. A judge is never called."""
+    scoring = score_at_once(run, manifest, sampling=False)
+    later = [each for each in scoring.deferred if isolated and each.scorer.lane is Lane.ISOLATED]
+    scores = scoring.scores + [to_score(scoring.subject, each, guarded(each, run, each.scorer.score)) for each in later]
+    for score in scores:
+        assert score.label is not Label.ERROR, f"{score.version}: {score.explanation}"
+        json.dumps(score.row(), allow_nan=False, ensure_ascii=False).encode()
+        score_line(score).encode()
+    assert unpack_scores(pack_scores(scores)) == scores
+    for request in (as_spans(scores), as_logs(scores)):
+        type(request).FromString(request.SerializeToString())
+    _store(scores)
+
+
+def _store(scores):
+    ledger = _ledger()
+    with ledger.database.writing() as transaction:
+        transaction.rows("DELETE FROM scores")
+    assert ledger.commit(Entry(scores=scores), []) == scores
+
+
+@cache
+def _ledger():
+    return Ledger(Path(_FOLDER.name), time)
