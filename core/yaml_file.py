@@ -14,6 +14,12 @@ from tracescore.core.text import did_you_mean, printable
 MAX_BYTES = 2**20
 MAX_NODES = 200_000
 
+# What PyYAML raises for `2026-13-45`, an escape past the end of Unicode, or a wrong tag.
+_BAD_VALUE = (ValueError, LookupError, AttributeError, OverflowError, TypeError)
+_TAG = "tag:yaml.org,2002:"
+_LONGEST_INTEGER = 1000
+_COLON_AND_NO_BREAK_SPACE = ":\N{NO-BREAK SPACE}".encode()
+
 Model = TypeVar("Model", bound=BaseModel)
 Place = Sequence[str | int]
 
@@ -28,16 +34,12 @@ class YamlFile:
             self._check_nodes()
             self.data: Any = loader.construct_document(self._root) if self._root else {}
         except yaml.MarkedYAMLError as error:
-            raise UserError(_syntax_message(path, error)) from None
+            raise UserError(_syntax_message(path, content, error)) from None
         except yaml.YAMLError:
             raise UserError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
         except RecursionError:
             raise UserError(f"{path}: nested too deeply") from None
-        except (
-            ValueError,
-            LookupError,
-            AttributeError,
-        ) as error:  # What PyYAML raises for `2026-13-45` or a wrong tag.
+        except _BAD_VALUE as error:
             raise UserError(f"{path}: a value cannot be read ({error}); if it is text, put it in quotes") from None
 
     def parse(self, model: type[Model]) -> Model:
@@ -59,8 +61,10 @@ class YamlFile:
         pending, count = [self._root], 1
         while pending:
             node, before = pending.pop(), len(pending)
+            if node:
+                self._refuse_what_json_lacks(node)
             if isinstance(node, yaml.MappingNode):
-                self._refuse_repeated_keys(node)
+                self._check_keys(node)
                 pending.extend(part for pair in node.value for part in pair)
             elif isinstance(node, yaml.SequenceNode):
                 pending.extend(node.value)
@@ -68,14 +72,26 @@ class YamlFile:
             if count > MAX_NODES:
                 raise UserError(f"{self.path}: more than {MAX_NODES:,} values once its aliases are expanded")
 
-    def _refuse_repeated_keys(self, mapping: yaml.MappingNode) -> None:
+    def _refuse_what_json_lacks(self, node: yaml.Node) -> None:
+        """Measurements are queued, and sent to workers, as JSON. They must come back the same."""
+        kind = node.tag.removeprefix(_TAG)
+        if kind in ("binary", "set"):
+            raise self._error_at(node, f"!!{kind} is not supported; write text or a list")
+        if kind == "int" and len(node.value) > _LONGEST_INTEGER:
+            raise self._error_at(node, "this number is too long; if it is text, put it in quotes")
+
+    def _check_keys(self, mapping: yaml.MappingNode) -> None:
         seen = set()
         for key, _ in mapping.value:
+            if key.tag == f"{_TAG}timestamp":
+                raise self._error_at(key, "a date cannot be a key; put it in quotes")
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    line = key.start_mark.line + 1
-                    raise UserError(printable(f"{self.path}:{line}: '{key.value}' is given twice; remove one"))
+                    raise self._error_at(key, f"'{key.value}' is given twice; remove one")
                 seen.add(key.value)
+
+    def _error_at(self, node: yaml.Node, problem: str) -> UserError:
+        return UserError(printable(f"{self.path}:{node.start_mark.line + 1}: {problem}"))
 
 
 def read_bounded(path: Path) -> bytes:
@@ -133,12 +149,14 @@ def _child(node: yaml.Node | None, step: str | int) -> tuple[int, yaml.Node] | N
     return None
 
 
-def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
+def _syntax_message(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> str:
     # PyYAML's own text quotes the line, which may hold a secret.
     problem = ", ".join(filter(None, (error.context, error.problem)))
     if "alias" in problem:
         problem += '; put quotes around a value that starts with *, as in "*"'
     elif "'\\t'" in problem:
         problem += "; use spaces, not tabs"
+    elif (pasted := content.find(_COLON_AND_NO_BREAK_SPACE)) >= 0:
+        problem += f"; line {len(content[: pasted + 1].splitlines())} has a no-break space after a colon"
     line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
     return printable(f"{path}{line}: {problem}")

@@ -82,8 +82,8 @@ def _fill(message: Message, item: object) -> bool:
     try:
         try:
             _parse(item, message)
-        except json_format.ParseError:
-            # JavaScript senders cut strings in the middle of a surrogate pair.
+        except (json_format.ParseError, UnicodeError, SystemError):
+            # JavaScript senders cut strings in the middle of a surrogate pair. In a key, that is a SystemError.
             message.Clear()
             _parse(json.loads(json.dumps(item, ensure_ascii=False).encode(errors="replace")), message)
     except _BAD_VALUE:

@@ -4,6 +4,7 @@ from collections.abc import Set
 from typing import Any
 
 from tracescore.core.run import Run
+from tracescore.core.text import storable
 
 FIELD_TYPES = {
     "trace_id": "string",
@@ -54,10 +55,11 @@ def _call(call: Any, keys: tuple[str, ...], words: Set[str]) -> dict[str, object
 
 
 def _representable(value: object, depth: int = 0) -> object:
-    """JSON can hold what CEL cannot: lone surrogates, integers of any size, and nesting without end."""
+    """JSON can hold what CEL cannot: NULs, lone surrogates, integers of any size, and nesting without end."""
     match value:
         case str():
-            return value.encode(errors="replace").decode()
+            # The evaluator would end the text at a NUL, and so hide the rest from every check.
+            return storable(value, len(value))
         case int() if not -(2**63) <= value < 2**63:
             return float(str(value))
         case dict() | list() if depth >= _MAX_DEPTH:
