@@ -26,6 +26,7 @@ Progress = Callable[[int, int], None]
 """Is told how many traces have been handed out, and how many there are."""
 
 _PRETTY_OPENING = re.compile(r'\{\s*("\w+"\s*:\s*\[\s*\{?)?')
+_LIST_OPENING = re.compile(r'\[\s*($|\{\s*($|"resource))')
 _NOT_SPACE = re.compile(r"\S")
 _TOO_LONG = "longer than the limit of 64 MiB; write it as one OTLP request a line"
 
@@ -102,6 +103,8 @@ def _documents(path: Path) -> Iterator[tuple[int, object]]:
                     yield number, Undecodable(_TOO_LONG)
                 elif index == 0 and "\0" in line:
                     raise UserError(f"{path}: this is not UTF-8 text; OTLP JSON must be saved as UTF-8")
+                elif index == 0 and _LIST_OPENING.match(line.strip()):
+                    raise UserError(f"{path}: this is a JSON list; write one OTLP request a line, as jq -c '.[]' does")
                 elif index == 0 and _PRETTY_OPENING.fullmatch(line.strip()):
                     yield from _values(line + text.read(MAX_REQUEST_BYTES), number, cut=bool(text.read(1)))
                     return

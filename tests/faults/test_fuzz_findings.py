@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import score_with
+from support.commands import score_with, tracescore
 from support.telemetry import genai_trace, otlp_json
 from tracescore.core.errors import UserError
 from tracescore.receiver.otlp_json import from_json
@@ -46,6 +46,15 @@ def test_a_manifest_value_that_could_not_be_queued_is_refused(value, message):
 
     with pytest.raises(UserError, match=message):
         Manifests.parse({Path("manifest.yaml"): content.encode()})
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_list_of_requests_is_refused_with_the_way_to_convert_it(tmp_path, indent):
+    (tmp_path / "runs.json").write_text(json.dumps([otlp_json(genai_trace().request())], indent=indent))
+    result = tracescore("score", tmp_path / "runs.json")
+
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "this is a JSON list" in result.stderr
 
 
 def test_a_no_break_space_after_a_colon_is_named():
