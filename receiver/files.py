@@ -8,6 +8,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 from tracescore.core.errors import UserError
@@ -27,6 +28,7 @@ Progress = Callable[[int, int], None]
 
 _PRETTY_OPENING = re.compile(r'\{\s*("\w+"\s*:\s*\[\s*\{?)?')
 _LIST_OPENING = re.compile(r'\[\s*($|\{\s*($|"resource))')
+_REQUEST_LINE = re.compile(r'\{\s*"resource_?(spans|logs)".*\}\s*$', re.IGNORECASE)
 _NOT_SPACE = re.compile(r"\S")
 _TOO_LONG = "longer than the limit of 64 MiB; write it as one OTLP request a line"
 
@@ -98,22 +100,36 @@ def _documents(path: Path) -> Iterator[tuple[int, object]]:
     try:
         with _open(path) as text:
             lines = ((n, line) for n, line in enumerate(_bounded_lines(text), 1) if line is None or line.strip())
-            for index, (number, line) in enumerate(lines):
-                if line is None:
-                    yield number, Undecodable(_TOO_LONG)
-                elif index == 0 and "\0" in line:
-                    raise UserError(f"{path}: this is not UTF-8 text; OTLP JSON must be saved as UTF-8")
-                elif index == 0 and _LIST_OPENING.match(line.strip()):
-                    raise UserError(f"{path}: this is a JSON list; write one OTLP request a line, as jq -c '.[]' does")
-                elif index == 0 and _PRETTY_OPENING.fullmatch(line.strip()):
-                    yield from _values(line + text.read(MAX_REQUEST_BYTES), number, cut=bool(text.read(1)))
-                    return
-                else:
-                    yield from _values(line.rstrip("\n").lstrip("\ufeff"), number)
+            head = list(islice(lines, 1))
+            if head and not _REQUEST_LINE.match(head[0][1] or ""):
+                head += islice(lines, 1)
+            if head and (whole := _as_one_document(path, head)):
+                number = head[0][0]
+                yield from _values(whole + text.read(MAX_REQUEST_BYTES), number, cut=bool(text.read(1)))
+                return
+            for number, line in chain(head, lines):
+                yield from (
+                    _values(line.rstrip("\n").lstrip("\ufeff"), number) if line else [(number, Undecodable(_TOO_LONG))]
+                )
     except (EOFError, zlib.error, gzip.BadGzipFile):
         yield number + 1, Undecodable("the gzip data is cut off or damaged from here on")
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
+
+
+def _as_one_document(path: Path, head: list[tuple[int, str | None]]) -> str | None:
+    """The first lines joined again if they open a pretty-printed document, and None if the file is JSON lines."""
+    (first_number, first), (second_number, second) = head[0], head[-1]
+    # Before a good line, a first one that looks like anything else is only damaged.
+    if first is None or second is None or (len(head) > 1 and _REQUEST_LINE.match(second)):
+        return None
+    if "\0" in first:
+        raise UserError(f"{path}: this is not UTF-8 text; OTLP JSON must be saved as UTF-8")
+    if _LIST_OPENING.match(first.strip()):
+        raise UserError(f"{path}: this is a JSON list; write one OTLP request a line, as jq -c '.[]' does")
+    if len(head) > 1 and _PRETTY_OPENING.fullmatch(first.strip()):
+        return first + "\n" * (second_number - first_number - 1) + second
+    return None
 
 
 @contextmanager

@@ -168,10 +168,7 @@ class _Walk:
             return _Context(run.spans, outer.top)
         if not span.is_local_root:
             return outer
-        # Calls with no agent above them stay with the caller's side, unless that side will never be known.
-        if given_up and outer.loose_calls is None:
-            self.loose.append([])
-            return _Context(outer.members, outer.top, True, self.loose[-1])
+        # Calls with no agent above them stay with the caller's side.
         return _Context(outer.members, outer.top, True, outer.loose_calls)
 
     def _break_cycles(self) -> None:

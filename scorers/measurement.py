@@ -20,7 +20,7 @@ from tracescore.scorers.registry import find_scorer
 
 def _fit_for_a_ledger_line(text: str) -> str:
     if "|" in text or not text.isprintable() or not text.strip():
-        raise ValueError("must not be blank, or hold a pipe or a line break")
+        raise ValueError("must not be blank, or hold a pipe, a line break or an invisible character")
     return text
 
 

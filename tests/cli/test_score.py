@@ -53,7 +53,9 @@ def test_files_as_people_save_them(tmp_path, content):
     assert "line" not in result.stderr.replace(str(tmp_path), "")
 
 
-@pytest.mark.parametrize("bad", [LINE[:90], b"INFO started", b'{"spans": []}', b"[" * 10**5])
+@pytest.mark.parametrize(
+    "bad", [LINE[:90], b"{", b'{"resourceSpans": [', b"\0\0\0", b"INFO started", b'{"spans": []}', b"[" * 10**5]
+)
 def test_an_unreadable_line_costs_only_itself(tmp_path, bad):
     for content, number in ((bad + b"\n" + LINE, 1), (LINE + b"\n\n" + bad, 3)):
         result = score(tmp_path, content)
