@@ -6,7 +6,7 @@ CODE := $(wildcard core exporter gate receiver scorers tracescore)
 # The editable install links files one by one, so it is redone whenever the list of files changes.
 LINKED := $(VENV)/.linked-$(shell find $(CODE) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
-.PHONY: demo test e2e lint format install constraints clean
+.PHONY: demo test e2e bench fuzz lint format install constraints clean
 
 demo: install ## Run the service with a sample agent
 	$(BIN)/tracescore demo
@@ -16,6 +16,12 @@ test: install ## Run the tests that need no other system
 
 e2e: install ## Run tests/e2e/$(SUITE), or every suite, against the real systems
 	$(BIN)/pytest -v tests/e2e/$(SUITE) $(ARGS)
+
+bench: install ## Measure against the targets; ONLY=name runs one benchmark, such as soak
+	$(BIN)/python benchmarks/run.py $(ONLY) $(ARGS)
+
+fuzz: install ## Run the fuzzers
+	$(BIN)/python -P fuzz/run.py $(ARGS)
 
 lint: install ## Run Ruff, mypy and import-linter
 	$(BIN)/ruff check .
