@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,7 +22,7 @@ PATIENCE = 300
 class Destination(StandIn):
     """Hands each request to `receive`, and keeps none."""
 
-    def __init__(self, receive) -> None:
+    def __init__(self, receive: Callable[[Received], None]) -> None:
         super().__init__(lambda request: receive(request) or Answer())
         self.received = self.accepted = deque(maxlen=0)
 
@@ -53,13 +53,12 @@ class Scorecard:
     def is_full(self) -> bool:
         return len(self._labels) >= len(self._expected)
 
-    def check(self) -> None:
-        wrong = [
+    def mistakes(self) -> list[str]:
+        return [
             f"{name} of {root.hex()} is {self._labels.get((root, name))}, not {self._expected.get((root, name))}"
             for root, name in self._expected | self._labels
             if self._labels.get((root, name)) != self._expected.get((root, name))
         ]
-        assert not wrong, f"{len(wrong)} wrong scores, such as: {'; '.join(wrong[:3])}"
 
 
 class Rig:
@@ -106,4 +105,6 @@ def serving(env: dict[str, str] | None = None, **options: object) -> Iterator[Ri
             rig = Rig(service, scorecard)
             yield rig
             rig.wait_for_scores()
-            scorecard.check()
+            # On a starved machine, one sender can fall more than the settle time behind the one that has the root.
+            wrong, late = scorecard.mistakes(), service.metric("tracescore_records_late_total")
+            assert not wrong, f"{len(wrong)} wrong scores, with {late:.0f} spans late: {'; '.join(wrong[:3])}"

@@ -3,7 +3,7 @@
 import itertools
 import json
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -85,7 +85,7 @@ def copy_of(shape: Run) -> Run:
     return Run(spans, shape.labels)
 
 
-def copies(shape=fullsend_shape, **options: int) -> Iterator[Run]:
+def copies(shape: Callable[..., Run] = fullsend_shape, **options: int) -> Iterator[Run]:
     """Endless. One run in ten fails a measurement, so that a service which passes everything is found out."""
     shapes = [shape(**options)] * (FAILING_EVERY - 1) + [shape(**options, failing=True)]
     return map(copy_of, itertools.cycle(shapes))
