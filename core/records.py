@@ -33,7 +33,7 @@ def decode(records: Sequence[Record]) -> tuple[dict[bytes, Span], list[LogRecord
     if logs:
         records = [record for record in records if not record[0].is_log]
     spans: dict[bytes, Span] = {}
-    for span in Span.decode_all(*zip(*records, strict=True)) if records else ():
+    for span in Span.decode_all([origin for origin, _ in records], [encoded for _, encoded in records]):
         # Of two that share an id but differ, the one kept must not depend on which came first.
         if span.span_id not in spans or _rank(span) > _rank(spans[span.span_id]):
             spans[span.span_id] = span

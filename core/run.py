@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from typing import Literal
@@ -11,6 +10,7 @@ from typing import Literal
 from tracescore.core.calls import Content, ModelCall, ToolCall, ToolDefinition, Usage
 from tracescore.core.conventions import leading_convention, reader
 from tracescore.core.conventions.base import Convention
+from tracescore.core.lazy import lazy
 from tracescore.core.model_calls import model_layers, read_model_calls, total_usage
 from tracescore.core.span import LogRecord, Role, Span
 from tracescore.core.tool_calls import read_tool_calls
@@ -48,7 +48,7 @@ class Run:
     def span_id(self) -> str:
         return self.root.span_id.hex() if self.root else ""
 
-    @cached_property
+    @lazy
     def dialect(self) -> Convention:
         return (self.root and self.root.convention) or leading_convention(self.spans)
 
@@ -56,7 +56,7 @@ class Run:
     def convention(self) -> str:
         return self.dialect.name
 
-    @cached_property
+    @lazy
     def agent(self) -> str | None:
         if self.root and (name := reader(self.root).agent_name(self.root)):
             return name
@@ -95,38 +95,38 @@ class Run:
         inside = (span for span in reversed(self.spans) if span.parent_id == last.span_id and span.role is Role.MODEL)
         return next(filter(None, (reader(span).response_id(span) for span in chain([last], inside))), None)
 
-    @cached_property
+    @lazy
     def model_calls(self) -> list[ModelCall]:
         """The innermost ones, failed ones too, in the order they started."""
         return read_model_calls(self._layers, self._tree) if self._layers else []
 
-    @cached_property
+    @lazy
     def tool_calls(self) -> list[ToolCall]:
         """In the order they started, those of sub-agents too."""
         tools = [span for span in self.with_role(Role.TOOL) if self.dialect.is_call(span)]
         return read_tool_calls(tools, self._requests, self._tree, self._has_handoff)
 
-    @cached_property
+    @lazy
     def tool_calls_missing(self) -> bool:
         """Whether tools were, or may have been, called with neither a span nor a request to show for it."""
         if any(call.span for call in self.tool_calls):
             return False
         return self._requests.some_lost or self.dialect.hides_tool_calls(self.with_role(Role.AGENT), self.tool_calls)
 
-    @cached_property
+    @lazy
     def tool_definitions(self) -> dict[str, ToolDefinition]:
         # Later ones win: what the model was offered, and above all a definition that has a schema.
         spans = [*self.with_role(Role.TOOL), *self.with_role(Role.AGENT), *self._layers]
         tools = [tool for span in spans for tool in self._transcript.tools(span)]
         return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.parameters is not None)}
 
-    @cached_property
+    @lazy
     def input(self) -> str | None:
         """The user's request, from the root, else from whichever agent or model was the first to get it."""
         first = sorted([*self._own_agents[:1], *self._own_models[:1]], key=lambda span: span.start_ns)
         return next(filter(None, (self._transcript.request(span) for span in (self.root, *first) if span)), None)
 
-    @cached_property
+    @lazy
     def output(self) -> str | None:
         """The final answer, from the root, else from whichever agent or model had the last word."""
         agent, model = _last_to_end(self._own_agents), _last_to_end(self._own_models)
@@ -145,35 +145,35 @@ class Run:
     def _has_handoff(self) -> bool:
         return any(reader(span).is_handoff(span) for span in self.spans)
 
-    @cached_property
+    @lazy
     def _tree(self) -> Tree:
         return Tree(self.spans)
 
-    @cached_property
+    @lazy
     def _layers(self) -> dict[Span, list[Span]]:
         models = self.with_role(Role.MODEL)
         return model_layers(models, self._tree) if models else {}
 
-    @cached_property
+    @lazy
     def _transcript(self) -> Transcript:
         return Transcript(self.logs, self._layers)
 
-    @cached_property
+    @lazy
     def _requests(self) -> Requests:
         return Requests(self.model_calls, self.with_role(Role.AGENT), self._tree, self._transcript)
 
-    @cached_property
+    @lazy
     def _own_agents(self) -> list[Span]:
         """Agent spans under the root, less the sub-agents that run inside tool calls."""
         root_id = self.root and self.root.span_id
         agents = [span for span in self.with_role(Role.AGENT) if span is not self.root]
         return [span for span in agents if span.parent_id == root_id or not self._tree.scope[span]]
 
-    @cached_property
+    @lazy
     def _own_models(self) -> list[Span]:
         return [span for span in self._layers if self._tree.scope[span] in (None, self.root)]
 
-    @cached_property
+    @lazy
     def _usage(self) -> Usage:
         agents = [span for span in self.spans if span.role is Role.AGENT or span is self.root]
         return total_usage(self.model_calls, agents, self._tree)

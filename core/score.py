@@ -28,6 +28,11 @@ class Label(StrEnum):
     """The scorer failed."""
 
 
+_LABELS = {label.value: label for label in Label}
+DECIDED = (Label.PASS, Label.FAIL)
+"""The labels that have a value, and count in a pass rate."""
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     label: Label
@@ -107,14 +112,14 @@ class Score(NamedTuple):
 
     @property
     def has_value(self) -> bool:
-        return self.label in (Label.PASS, Label.FAIL)
+        return self.label in DECIDED
 
     def row(self) -> dict[str, Any]:
         """The line in `eval-measurements.jsonl`."""
         subject = self.subject
-        row = {
+        row: dict[str, Any] = {
             "name": self.name,
-            "label": self.label.value,
+            "label": str(self.label),
             "explanation": self.explanation,
             "trace_id": subject.trace_id,
             "span_id": subject.span_id,
@@ -122,8 +127,10 @@ class Score(NamedTuple):
             "version": self.version,
             "value": self.value,
         }
-        optional = {"work_item_id": subject.work_item_id, "reason": self.reason, "details": self.details}
-        return row | {key: value for key, value in optional.items() if value}
+        for key, value in (("work_item_id", subject.work_item_id), ("reason", self.reason), ("details", self.details)):
+            if value:
+                row[key] = value
+        return row
 
 
 def pack_scores(scores: Sequence[Score]) -> bytes:
@@ -133,6 +140,6 @@ def pack_scores(scores: Sequence[Score]) -> bytes:
 
 def unpack_scores(packed: bytes) -> list[Score]:
     return [
-        Score(Subject(*subject), name, version, Label(label), *rest)
+        Score(Subject(*subject), name, version, _LABELS[label], *rest)
         for subject, name, version, label, *rest in msgpack.unpackb(packed)
     ]

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from tracescore.core.calls import Messages, ModelCall, ToolRequest, ToolResult
+from tracescore.core.lazy import lazy
 from tracescore.core.span import Span
 from tracescore.core.transcript import Transcript
 from tracescore.core.tree import Tree
@@ -64,7 +64,7 @@ class Requests:
             self._replies[span] = results, {result.call_id: result for result in results}
         return self._replies[span]
 
-    @cached_property
+    @lazy
     def _by_unique_id(self) -> dict[str | None, ToolResult]:
         """For agents that run side by side, where the next call may be another's. Some models reuse their ids."""
         uses = Counter(asked.request.call_id for asked in self.all)

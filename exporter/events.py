@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -28,21 +30,15 @@ def as_spans(scores: Sequence[Score]) -> ExportTraceServiceRequest:
         resource_spans.resource.MergeFromString(resource)
         spans = resource_spans.scope_spans.add(scope=_SCOPE).spans
         for score in group:
-            subject = score.subject
+            subject, span = score.subject, spans.add()
+            span.CopyFrom(_common_span(_kind_of(score)))
+            span.trace_id, span.parent_span_id = bytes.fromhex(subject.trace_id), bytes.fromhex(subject.span_id)
+            span.span_id = score.stable_id[:8]
+            event = span.events[0]
             # Stamped at the root's end, since a later time would stretch the trace in the backend.
-            span = spans.add(
-                trace_id=bytes.fromhex(subject.trace_id),
-                span_id=score.stable_id[:8],
-                parent_span_id=bytes.fromhex(subject.span_id),
-                name="fullsend.eval_measure" if subject.convention == FULLSEND.name else f"evaluate {score.name}",
-                kind=Span.SPAN_KIND_INTERNAL,
-                flags=SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK | _SAMPLED,
-                start_time_unix_nano=subject.end_ns,
-                end_time_unix_nano=subject.end_ns,
-            )
-            _put(span.attributes, _about_run(score) | _versions(score))
-            event = span.events.add(name=EVENT_NAME, time_unix_nano=subject.end_ns)
-            _put(event.attributes, _result(score))
+            span.start_time_unix_nano = span.end_time_unix_nano = event.time_unix_nano = subject.end_ns
+            _put(span.attributes, {"fullsend.work_item_id": subject.work_item_id})
+            _put(event.attributes, _particulars(score))
     return request
 
 
@@ -61,33 +57,65 @@ def as_logs(scores: Sequence[Score]) -> ExportLogsServiceRequest:
                 severity_number=SEVERITY_NUMBER_INFO,
                 time_unix_nano=score.subject.end_ns,
             )
-            _put(record.attributes, _result(score) | _about_run(score) | {"log.record.uid": score.stable_id.hex()})
+            about_run = {"gen_ai.agent.name": score.subject.agent, "fullsend.work_item_id": score.subject.work_item_id}
+            _put(record.attributes, _result(_kind_of(score)) | _particulars(score) | about_run)
+            _put(record.attributes, {"log.record.uid": score.stable_id.hex()})
     return request
 
 
 Values = dict[str, str | float | None]
 
 
-def _result(score: Score) -> Values:
+class _Kind(NamedTuple):
+    """The part of a score that many have in common."""
+
+    agent: str
+    is_fullsend: bool
+    name: str
+    version: str
+    label: Label
+    value: float | None
+    reason: str | None
+
+
+def _kind_of(score: Score) -> _Kind:
+    subject, value = score.subject, score.value if score.has_value else None
+    return _Kind(
+        subject.agent, subject.convention == FULLSEND.name, score.name, score.version, score.label, value, score.reason
+    )
+
+
+@lru_cache(maxsize=1024)
+def _common_span(kind: _Kind) -> Span:
+    """Copying it is much cheaper than setting each attribute again."""
+    span = Span(
+        name="fullsend.eval_measure" if kind.is_fullsend else f"evaluate {kind.name}",
+        kind=Span.SPAN_KIND_INTERNAL,
+        flags=SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK | _SAMPLED,
+    )
+    _put(span.attributes, {"gen_ai.agent.name": kind.agent, **_versions(kind)})
+    _put(span.events.add(name=EVENT_NAME).attributes, _result(kind))
+    return span
+
+
+def _result(kind: _Kind) -> Values:
     return {
-        "gen_ai.evaluation.name": score.name,
-        "gen_ai.evaluation.score.label": str(score.label),
-        "gen_ai.evaluation.score.value": score.value if score.has_value else None,
-        "gen_ai.evaluation.explanation": score.explanation,
-        "gen_ai.response.id": score.subject.response_id,
-        "error.type": (score.reason or "_OTHER") if score.label is Label.ERROR else None,
-        "tracescore.reason": score.reason,
-        **_versions(score),
+        "gen_ai.evaluation.name": kind.name,
+        "gen_ai.evaluation.score.label": str(kind.label),
+        "gen_ai.evaluation.score.value": kind.value,
+        "error.type": (kind.reason or "_OTHER") if kind.label is Label.ERROR else None,
+        "tracescore.reason": kind.reason,
+        **_versions(kind),
     }
 
 
-def _versions(score: Score) -> Values:
-    fullsend_version = score.version if score.subject.convention == FULLSEND.name else None
-    return {"tracescore.measurement.version": score.version, "fullsend.measurement.version": fullsend_version}
+def _versions(kind: _Kind) -> Values:
+    fullsend_version = kind.version if kind.is_fullsend else None
+    return {"tracescore.measurement.version": kind.version, "fullsend.measurement.version": fullsend_version}
 
 
-def _about_run(score: Score) -> Values:
-    return {"gen_ai.agent.name": score.subject.agent, "fullsend.work_item_id": score.subject.work_item_id}
+def _particulars(score: Score) -> Values:
+    return {"gen_ai.evaluation.explanation": score.explanation, "gen_ai.response.id": score.subject.response_id}
 
 
 def _put(attributes: RepeatedCompositeFieldContainer[KeyValue], values: Values) -> None:

@@ -1,10 +1,11 @@
 """`eval-measurements.jsonl`: each row once and whole, whatever crashes."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+
+from pydantic_core import to_json
 
 from tracescore.core.score import Score
 from tracescore.exporter.destination import Destination, Receipt, Unavailable
@@ -24,7 +25,7 @@ class JsonlFile(Destination):
         self._last_lines: set[bytes] | None = None
 
     def send(self, scores: Sequence[Score]) -> Receipt:
-        lines = [json.dumps(score.row()).encode() + b"\n" for score in scores]
+        lines = [to_json(score.row(), ensure_ascii=True) + b"\n" for score in scores]
         try:
             written, self._last_lines = self._last_lines or self._mend_and_read_tail(), None
             unwritten = [line for line in lines if line not in written]

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tracescore.core.score import Label
+from tracescore.core.score import DECIDED, Label
 from tracescore.gate.anchors import Anchor
-from tracescore.gate.results import DECIDED, Cell, Replay, Scoring, Scorings, Sheet, Side, majority, overall
+from tracescore.gate.results import Cell, Replay, Scoring, Scorings, Sheet, Side, majority, overall
 
 THRESHOLDS = (2, 3, 4, 5)
 """A judge's scores are whole numbers from 1, so these are all that differ in effect."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from tracescore.core.score import Label
+from tracescore.core.score import DECIDED, Label
 from tracescore.gate.anchors import Anchor
 
 Side = Literal["previous", "current"]
@@ -15,7 +15,6 @@ Group = Literal["cases", "holdout", "anchors"]
 SIDES: tuple[Side, ...] = ("previous", "current")
 RELEASES: tuple[Source, ...] = ("baseline", "candidate")
 COMPARED: tuple[Group, ...] = ("cases", "holdout")
-DECIDED = (Label.PASS, Label.FAIL)
 
 
 class Cell(NamedTuple):

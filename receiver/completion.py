@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
+from types import MappingProxyType
+from typing import NamedTuple
 
 from tracescore.core.judge_calls import is_judge_call
 from tracescore.core.records import Record, decode, records_of
@@ -27,13 +29,12 @@ class Rules:
     max_bytes: int = 256 * 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
+class Timing(NamedTuple):
     now: float = 0.0
     last_arrival: float = 0.0
     news_since: float = 0.0
     """When the first span arrived that no earlier examination saw."""
-    known_since: Mapping[bytes, float] = field(default_factory=dict)
+    known_since: Mapping[bytes, float] = MappingProxyType({})
     """For each root that an earlier examination held back, when it became known."""
     final: Cause | None = None
     """Set when the trace will not be waited for any longer."""
@@ -65,9 +66,10 @@ def examine(
     spans, logs = decode(records)
     found = partition(spans, memory, rules.selectors, final=timing.final is not None)
     result = Examination(late=len(found.late))
-    result.remember.closed.update([span.span_id for span in found.late])
-    result.remember.lacked |= found.lacked
-    result.remember.bereft = {span.parent_id for span in found.late if _was_lacked_agent(span, memory, found)}
+    if found.late:
+        result.remember.closed = {span.span_id for span in found.late}
+        result.remember.lacked = set(found.lacked)
+        result.remember.bereft = {span.parent_id for span in found.late if _was_lacked_agent(span, memory, found)}
 
     held, idle_roots = _close_runs(trace_id.hex(), found, timing, rules, result)
     if bereft := memory.bereft | result.remember.bereft:

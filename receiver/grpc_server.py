@@ -18,6 +18,8 @@ _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     # Otherwise a second service could bind the same port and silently take half of each trace.
     ("grpc.so_reuseport", 0),
+    # Otherwise gRPC widens its window, and takes in whole requests that no worker has asked for yet.
+    ("grpc.http2.bdp_probe", 0),
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.keepalive_timeout_ms", 10_000),
 )

@@ -9,7 +9,7 @@ from multiprocessing import Pipe
 import msgpack
 
 from tracescore.core.run import Run
-from tracescore.core.score import Label, Verdict
+from tracescore.core.score import Verdict, unpack_scores
 from tracescore.core.stored_run import pack_run
 from tracescore.scorers.measurement import Measurement
 
@@ -73,8 +73,8 @@ class _Worker:
         try:
             self._connection.send_bytes(msgpack.packb((measurement.definition, pack_run(run))))
             if self._connection.poll(LOAD_SECONDS + limit):
-                label, *rest = msgpack.unpackb(self._connection.recv_bytes())
-                return Verdict(Label(label), *rest)
+                [score] = unpack_scores(self._connection.recv_bytes())
+                return Verdict(score.label, score.explanation, score.value, score.reason, score.details)
             self.end()
         except (EOFError, OSError):
             if (status := self.end()) != -signal.SIGALRM:

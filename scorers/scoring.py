@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from tracescore.core.run import Cause, Run
-from tracescore.core.score import MAX_DETAILS, MAX_EXPLANATION, MAX_NAME, Label, Score, Subject, Verdict
+from tracescore.core.score import DECIDED, MAX_DETAILS, MAX_EXPLANATION, MAX_NAME, Label, Score, Subject, Verdict
 from tracescore.core.text import storable
 from tracescore.scorers.base import Lane
 from tracescore.scorers.manifest import Manifest
@@ -64,29 +64,18 @@ def guarded(measurement: Measurement, run: Run, score: Callable[[Run], Verdict])
 
 
 def to_score(subject: Subject, measurement: Measurement, verdict: Verdict) -> Score:
-    tidy = tidied(verdict)
-    return Score(
-        subject,
-        measurement.name,
-        measurement.version,
-        tidy.label,
-        tidy.value,
-        tidy.explanation,
-        tidy.reason,
-        tidy.details,
-    )
-
-
-def tidied(verdict: Verdict) -> Verdict:
     """Within the limits of what is stored."""
     details = {
         storable(key, MAX_NAME): storable(value, MAX_NAME) if isinstance(value, str) else value
         for key, value in islice(verdict.details.items(), MAX_DETAILS)
     }
-    return Verdict(
+    return Score(
+        subject,
+        measurement.name,
+        measurement.version,
         verdict.label,
+        float(verdict.value) if verdict.label in DECIDED else 0.0,
         storable(verdict.explanation, MAX_EXPLANATION),
-        float(verdict.value) if verdict.label in (Label.PASS, Label.FAIL) else 0.0,
         storable(verdict.reason, MAX_NAME) if verdict.reason else None,
         details,
     )

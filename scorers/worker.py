@@ -2,35 +2,34 @@
 
 import signal
 import sys
-from dataclasses import astuple
 from functools import lru_cache
 from multiprocessing.connection import Connection
 
 import msgpack
 
-from tracescore.core.score import Verdict
+from tracescore.core.score import Score, Subject, pack_scores
 from tracescore.core.stored_run import unpack_run
 from tracescore.scorers.measurement import Measurement
-from tracescore.scorers.scoring import guarded, tidied
+from tracescore.scorers.scoring import guarded, to_score
 
 _load = lru_cache(maxsize=256)(Measurement.from_definition)
 
 
-def _score(definition: str, packed_run: bytes) -> Verdict:
+def _score(definition: str, packed_run: bytes) -> Score:
     measurement, run = _load(definition), unpack_run(packed_run)
     assert measurement.scorer
     # Left to the kernel, the alarm ends even code that never returns to Python, and even if the service has died.
     signal.setitimer(signal.ITIMER_REAL, measurement.header.time_limit)
     verdict = guarded(measurement, run, measurement.scorer.score)
     signal.setitimer(signal.ITIMER_REAL, 0)
-    return tidied(verdict)
+    return to_score(Subject.of(run), measurement, verdict)
 
 
 def _serve(connection: Connection) -> None:
     while True:
         try:
             request = connection.recv_bytes()
-            connection.send_bytes(msgpack.packb(astuple(_score(*msgpack.unpackb(request)))))
+            connection.send_bytes(pack_scores([_score(*msgpack.unpackb(request))]))
         except (EOFError, ConnectionError):
             return
 

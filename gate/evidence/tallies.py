@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tracescore.core.intervals import wilson
-from tracescore.core.score import Label
+from tracescore.core.score import DECIDED, Label
 from tracescore.gate.grading import Grade, count_wrong, grades
-from tracescore.gate.results import CELLS, DECIDED, SIDES, Case, Cell, Group, Reading, Replay, Side
+from tracescore.gate.results import CELLS, SIDES, Case, Cell, Group, Reading, Replay, Side
 from tracescore.gate.statistics import mcnemar_p
 from tracescore.scorers.wording import counted
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tracescore.core.score import Label
+from tracescore.core.score import DECIDED, Label
 from tracescore.gate.grading import Contest, Grade, better_threshold, count_wrong, grades
-from tracescore.gate.results import COMPARED, DECIDED, Case, Cell, Replay, Side
+from tracescore.gate.results import COMPARED, Case, Cell, Replay, Side
 from tracescore.gate.rows.finding import Finding, Findings, Policy, about
 from tracescore.scorers.wording import counted, listed
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from tracescore.core.score import Label
+from tracescore.core.score import DECIDED, Label
 from tracescore.gate.grading import grades
-from tracescore.gate.results import COMPARED, DECIDED, RELEASES, Case, Cell, Pair, Replay, Side
+from tracescore.gate.results import COMPARED, RELEASES, Case, Cell, Pair, Replay, Side
 from tracescore.gate.rows.agent import noun, over_budget
 from tracescore.gate.rows.evaluator import gaps
 from tracescore.gate.rows.finding import Finding, Findings, Policy, about

@@ -11,7 +11,7 @@ def all_rows(folder):
 
 def test_a_crash_at_any_byte_leaves_each_row_once_and_whole(tmp_path):
     scores = [a_score(explanation="naïve\nline") for _ in range(4)]
-    lines = [json.dumps(score.row()) + "\n" for score in scores]
+    lines = [json.dumps(score.row(), separators=(",", ":")) + "\n" for score in scores]
     for cut in range(len(lines[0]), len("".join(lines[:3])) + 1, 37):
         (tmp_path / FILE_NAME).write_text("".join(lines)[:cut])
         JsonlFile(tmp_path).send(scores[1:])
