@@ -1,5 +1,7 @@
 """OTLP over gRPC."""
 
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -7,7 +9,7 @@ import grpc
 
 from tracescore.core.address import HostPort
 from tracescore.core.web_server import cannot_listen
-from tracescore.receiver.intake import Intake, Refusal
+from tracescore.receiver.intake import BODY_SECONDS, Intake, Problem, Refusal
 from tracescore.receiver.otlp_protobuf import from_protobuf
 from tracescore.receiver.signals import MAX_REQUEST_BYTES, SIGNALS, Signal
 from tracescore.receiver.tls import ServerTls
@@ -26,11 +28,14 @@ _OPTIONS = (
 
 
 class GrpcServer:
-    def __init__(self, intake: Intake, address: HostPort, tls: ServerTls | None) -> None:
-        self._intake = intake
+    def __init__(
+        self, intake: Intake, address: HostPort, tls: ServerTls | None, body_seconds: float = BODY_SECONDS
+    ) -> None:
+        self._intake, self._body_seconds = intake, body_seconds
+        # On the wire one request is a stream of one. Taking it as such lets us give up on a client that stalls.
         handlers = [
             grpc.method_handlers_generic_handler(
-                signal.service, {"Export": grpc.unary_unary_rpc_method_handler(partial(self._export, signal))}
+                signal.service, {"Export": grpc.stream_unary_rpc_method_handler(partial(self._export, signal))}
             )
             for signal in SIGNALS.values()
         ]
@@ -46,10 +51,24 @@ class GrpcServer:
     def stop(self) -> None:
         self._server.stop(grace=2).wait()
 
-    def _export(self, signal: Signal, body: bytes, context: grpc.ServicerContext) -> bytes:
+    def _export(self, signal: Signal, stream: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         try:
             self._intake.authenticate(str(dict(context.invocation_metadata()).get("authorization", "")))
-            return self._intake.accept(signal, body, from_protobuf).SerializeToString()
+            return self._intake.accept(signal, self._read(stream, context), from_protobuf).SerializeToString()
         except Refusal as refusal:
             context.set_trailing_metadata((("grpc-status-details-bin", refusal.status().SerializeToString()),))
             context.abort(refusal.problem.code, str(refusal))
+
+    def _read(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        def give_up() -> None:
+            self._intake.refusal(Problem.STALLED, "")
+            context.cancel()
+
+        timer = threading.Timer(self._body_seconds, give_up)
+        timer.start()
+        try:
+            return next(stream)
+        except StopIteration:
+            raise self._intake.refusal(Problem.STALLED, "the request never came") from None
+        finally:
+            timer.cancel()

@@ -11,14 +11,13 @@ from aiohttp import web
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
-from tracescore.receiver.intake import RETRY_SECONDS, Intake, Problem, Refusal
+from tracescore.receiver.intake import BODY_SECONDS, RETRY_SECONDS, Intake, Problem, Refusal
 from tracescore.receiver.otlp_json import from_json
 from tracescore.receiver.otlp_protobuf import from_protobuf
 from tracescore.receiver.signals import MAX_REQUEST_BYTES, SIGNALS, Signal
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 WORKERS = 2
-BODY_SECONDS = 30.0
 MAX_HELD_BYTES = 2 * MAX_REQUEST_BYTES
 """For all the bodies that are being read or are waiting for a worker."""
 
@@ -40,12 +39,12 @@ class _Handler:
         self._held = 0
 
     async def export(self, signal: Signal, request: web.Request) -> web.Response:
-        parts: list[bytes] = []
+        received = io.BytesIO()
         try:
             self._intake.authenticate(request.headers.get("Authorization", ""))
             gzipped = self._check_headers(request)
-            await self._read(request, parts)
-            accept = partial(self._accept, signal, parts, request.content_type, gzipped)
+            await self._read(request, received)
+            accept = partial(self._accept, signal, received.getvalue(), request.content_type, gzipped)
             answer = await asyncio.get_running_loop().run_in_executor(self._workers, accept)
             return _response(request, answer, 200)
         except Refusal as refusal:
@@ -54,7 +53,7 @@ class _Handler:
                 response.headers["Retry-After"] = str(RETRY_SECONDS)
             return response
         finally:
-            self._held -= sum(map(len, parts))
+            self._held -= received.tell()
 
     def _check_headers(self, request: web.Request) -> bool:
         """Returns whether the body is gzipped."""
@@ -67,22 +66,19 @@ class _Handler:
             raise self._intake.refusal(Problem.TOO_LARGE, _TOO_LARGE)
         return encoding == "gzip"
 
-    async def _read(self, request: web.Request, parts: list[bytes]) -> None:
-        size = 0
+    async def _read(self, request: web.Request, received: io.BytesIO) -> None:
         try:
             async with asyncio.timeout(self._body_seconds):
                 async for part in request.content.iter_any():
-                    parts.append(part)
-                    size, self._held = size + len(part), self._held + len(part)
-                    if size > MAX_REQUEST_BYTES:
+                    self._held += received.write(part)
+                    if received.tell() > MAX_REQUEST_BYTES:
                         raise self._intake.refusal(Problem.TOO_LARGE, _TOO_LARGE)
                     if self._held > MAX_HELD_BYTES:
                         raise self._intake.refusal(Problem.OVERLOADED, "too many large requests at once")
         except (TimeoutError, ConnectionError, web.RequestPayloadError):
             raise self._intake.refusal(Problem.STALLED, "the body did not arrive whole and in time") from None
 
-    def _accept(self, signal: Signal, parts: list[bytes], content_type: str, gzipped: bool) -> Message:
-        body = b"".join(parts)
+    def _accept(self, signal: Signal, body: bytes, content_type: str, gzipped: bool) -> Message:
         if gzipped:
             try:
                 body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)

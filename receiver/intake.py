@@ -20,6 +20,7 @@ from tracescore.receiver.buffer import Overloaded, SpanBuffer
 from tracescore.receiver.signals import SIGNALS, Decoded, Signal, Undecodable
 
 RETRY_SECONDS = 1
+BODY_SECONDS = 30.0
 LARGE_BYTES = 4 * 2**20
 """A request takes several times its size while it is decoded, so those above this take turns."""
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import socket
 import ssl
+import threading
 from types import SimpleNamespace
 
 import grpc
@@ -38,7 +39,7 @@ def listen(pipeline, stack):
         intake = Intake(service.buffer, token and SecretStr(token), registry)
         web = WebServer(otlp_application(intake, body_seconds), ANY_PORT, tls and tls.for_http())
         stack.callback(web.stop)
-        rpc = GrpcServer(intake, ANY_PORT, tls)
+        rpc = GrpcServer(intake, ANY_PORT, tls, body_seconds)
         stack.callback(rpc.stop)
 
         def post(body, content_type=PROTOBUF, headers=None, path="traces", **options):
@@ -150,6 +151,22 @@ def test_a_client_that_stalls_mid_body_is_cut_off_and_blocks_nobody(listen, stac
     stalled = [start_of_request(server, stack, 1000, b"abc") for _ in range(10)]
     assert server.post(a_run()).status_code == 200
     assert all(client.recv(100).startswith(b"HTTP/1.1 503") for client in stalled)
+
+
+def test_grpc_clients_that_stall_are_cut_off_and_free_their_workers(listen, stack):
+    server, released = listen(body_seconds=0.3), threading.Event()
+    stack.callback(released.set)
+
+    def never():
+        released.wait()
+        yield b""
+
+    export = stack.enter_context(grpc.insecure_channel(str(server.rpc.address))).stream_unary(
+        f"/{TRACES.service}/Export"
+    )
+    stalled = [export.future(never()) for _ in range(6)]
+    assert not server.export(a_run()).HasField("partial_success")
+    assert {call.code() for call in stalled} == {grpc.StatusCode.CANCELLED}
 
 
 def test_bodies_in_flight_share_a_limit_that_is_given_back(listen, stack, monkeypatch):
