@@ -7,10 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from tracescore.core.database import Migration, refuse_newer
 from tracescore.core.errors import StorageError, UserError
-
-Migration = Sequence[str]
-"""The statements that take a schema to its next version. Released ones are never edited."""
 
 _MAX_PARAMETERS = 990
 
@@ -23,11 +21,9 @@ class Transaction:
         return self._connection.execute(query, parameters).fetchall()
 
     def execute(self, statement: str, *parameters: object) -> int:
-        """Returns the number of rows changed."""
         return self._connection.execute(statement, parameters).rowcount
 
     def rows_among(self, query: str, values: Sequence[object]) -> list[Any]:
-        """Run a query or statement that has `IN ({})`, for any number of values."""
         parts = (values[start : start + _MAX_PARAMETERS] for start in range(0, len(values), _MAX_PARAMETERS))
         return [row for part in parts for row in self.rows(query.format(",".join("?" * len(part))), *part)]
 
@@ -36,16 +32,17 @@ class Transaction:
 
 
 class Database:
-    """Safe to share between threads, which take turns."""
+    """A file that is not `durable` is scratch, and is never synced."""
 
-    def __init__(self, path: Path, migrations: Sequence[Migration]) -> None:
+    def __init__(self, path: Path, migrations: Sequence[Migration], *, durable: bool = True) -> None:
         self.path = path
         self._lock = threading.Lock()
         with self._explained():
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
             # Read before anything is written, so that a damaged or newer file is left as it is.
             version = self._version(len(migrations))
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "journal_size_limit = 67108864"):
+            synchronous = "FULL" if durable else "OFF"
+            for pragma in ("journal_mode = WAL", f"synchronous = {synchronous}", "journal_size_limit = 67108864"):
                 self._connection.execute(f"PRAGMA {pragma}")
         if version < len(migrations):
             self._migrate(migrations)
@@ -84,10 +81,7 @@ class Database:
 
     def _version(self, newest: int) -> int:
         version: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > newest:
-            raise UserError(
-                f"{self.path} has schema version {version} and this release reads up to {newest}; upgrade it"
-            )
+        refuse_newer(self.path, version, newest)
         return version
 
     @contextmanager

@@ -78,7 +78,11 @@ class Delivery:
             if not parcels:
                 return None
             scores = [score for parcel in parcels.values() for score in parcel.scores]
-            receipt = send_dividing(self._destination, self._redacted(scores))
+            try:
+                receipt = send_dividing(self._destination, self._redacted(scores))
+            except Unavailable:
+                self._outbox.release(list(parcels))
+                raise
             left_over = [rest for parcel in parcels.values() for rest in self._left_over(parcel, receipt)]
             self._outbox.replace(self.name, list(parcels), left_over)
         except Unavailable as error:

@@ -6,9 +6,8 @@ from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from tracescore.core.clock import Clock
 from tracescore.core.errors import StorageError
 from tracescore.core.records import Record
 from tracescore.core.run import Cause
@@ -53,6 +52,8 @@ class Snapshot:
     fresh: list[Record]
     record_count: int
     size: int
+    clock_offset: float = 0.0
+    """What to add to the times in `timing` to compare them with the service's clock."""
 
 
 class BufferState(NamedTuple):
@@ -60,6 +61,29 @@ class BufferState(NamedTuple):
     waiting: int
     size: int
     lag: float
+
+
+class Stopwatch(Protocol):
+    def monotonic(self) -> float: ...
+
+
+class Buffer(Protocol):
+    """What the rest of the service uses of a `SpanBuffer`, or of a set of them."""
+
+    @property
+    def rules(self) -> Rules: ...
+
+    def state(self) -> BufferState: ...
+
+    def select_roots_by(self, selectors: Sequence[SpanSelector]) -> None: ...
+
+    def take(self) -> tuple[list[Snapshot], bool]: ...
+
+    def load(self, snapshots: Sequence[Snapshot]) -> list[list[Record]]: ...
+
+    def finish(self, outcomes: Sequence[tuple[Snapshot, Examination]]) -> None: ...
+
+    def tidy(self, *, move: bool = True) -> bool: ...
 
 
 class _JournalEntry(NamedTuple):
@@ -74,8 +98,8 @@ class _TurnedAway(NamedTuple):
 
 
 class SpanBuffer:
-    def __init__(self, store: BufferStore, rules: Rules, limits: Limits, clock: Clock) -> None:
-        self._store, self._limits, self._clock = store, limits, clock
+    def __init__(self, store: BufferStore, rules: Rules, limits: Limits, clock: Stopwatch) -> None:
+        self._store, self.limits, self._clock = store, limits, clock
         self._schedule = Schedule(rules, limits.abandon_after)
         self._changed = threading.Condition()
         self._size = 0
@@ -125,11 +149,16 @@ class SpanBuffer:
         if not batch.traces:
             return batch
         with self._changed:
-            if not self._changed.wait_for(self._has_room, self._limits.wait_for_room):
+            if not self._changed.wait_for(self._has_room, self.limits.wait_for_room):
                 raise Overloaded
             self._store.journal(self._next_request, decoded.signal.name, decoded.encoded)
             self._admit(self._next_request, len(decoded.encoded), batch)
         return batch
+
+    def add_replayable(self, batch: Batch, size: int) -> None:
+        """For records that can be read again after a crash, from a caller that sweeps before it adds much more."""
+        with self._changed:
+            self._admit(self._next_request, size, batch)
 
     def select_roots_by(self, selectors: Sequence[SpanSelector]) -> None:
         with self._changed:
@@ -248,14 +277,14 @@ class SpanBuffer:
         self._grow(trace, len(remaining) - taken.record_count, size_of(remaining) - taken.size)
 
     def _is_full(self) -> bool:
-        return self._size > self._limits.size * HEADROOM or len(self._schedule.traces) > self._limits.traces * HEADROOM
+        return self._size > self.limits.size * HEADROOM or len(self._schedule.traces) > self.limits.traces * HEADROOM
 
     def _has_room(self) -> bool:
         behind = self._schedule.lag(self._heard_until()) > MAX_LAG_SECONDS
-        return not (behind or self._is_full() or self._journal_size > self._limits.journal_size * 2)
+        return not (behind or self._is_full() or self._journal_size > self.limits.journal_size * 2)
 
     def _needing_attention(self, now: float) -> Iterator[tuple[OpenTrace, Cause | None]]:
-        excess_size, excess_traces = self._size - self._limits.size, len(self._schedule.traces) - self._limits.traces
+        excess_size, excess_traces = self._size - self.limits.size, len(self._schedule.traces) - self.limits.traces
         for trace in self._schedule.expendable() if excess_size > 0 or excess_traces > 0 else ():
             yield trace, Cause.EVICTED
             excess_size, excess_traces = excess_size - trace.size, excess_traces - 1
@@ -268,7 +297,7 @@ class SpanBuffer:
         """The oldest journal entry that may stay."""
         size, too_old = self._journal_size, self._now() - JOURNAL_SECONDS
         for entry in self._journal:
-            if size <= self._limits.journal_size and entry.written > too_old:
+            if size <= self.limits.journal_size and entry.written > too_old:
                 return entry.id
             size -= entry.size
         return self._next_request

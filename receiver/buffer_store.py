@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracescore.core.records import Record, pack, unpack
-from tracescore.core.sqlite import Database, Migration
+from tracescore.core.database import Migration
+from tracescore.core.sqlite import Database
 from tracescore.receiver.otlp_protobuf import from_protobuf
 from tracescore.receiver.signals import SIGNALS, Decoded
 
@@ -50,8 +51,8 @@ def size_of(records: Sequence[Record]) -> int:
 
 
 class BufferStore:
-    def __init__(self, data_dir: Path) -> None:
-        self._database = Database(data_dir / FILE_NAME, MIGRATIONS)
+    def __init__(self, data_dir: Path, *, durable: bool = True) -> None:
+        self._database = Database(data_dir / FILE_NAME, MIGRATIONS, durable=durable)
         with self._database.reading() as transaction:
             [(self._last_chunk,)] = transaction.rows("SELECT coalesce(max(id), 0) FROM chunks")
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from tracescore.core.run import Cause
-from tracescore.receiver.buffer import BufferState
-from tracescore.receiver.completion import Examination, Timing
+from tracescore.receiver.buffer import BufferState, Snapshot
+from tracescore.receiver.completion import Examination
 
 
 class Closed(NamedTuple):
     cause: Cause
-    timing: Timing
+    snapshot: Snapshot
 
 
 class RunMetrics:
@@ -41,20 +41,22 @@ class RunMetrics:
             buckets=(0.5, 1, 2, 2.25, 2.5, 3, 5, 10, 30, 60),
             registry=registry,
         )
+        self.runs_without_manifest = 0
         for cause in Cause:
             self._closed.labels(cause)
 
     def count(self, closed: Sequence[Closed], results: Sequence[Examination], now: float) -> None:
         for cause, runs in collections.Counter(cause for cause, _ in closed).items():
             self._closed.labels(cause).inc(runs)
-        for _, timing in closed:
-            if not timing.final:
-                self._time_to_score.observe(now - timing.last_arrival)
+        for _, snapshot in closed:
+            if not snapshot.timing.final:
+                self._time_to_score.observe(now - snapshot.clock_offset - snapshot.timing.last_arrival)
         self._late.inc(sum(result.late for result in results))
         self._dropped.inc(sum(result.dropped for result in results))
 
     def count_run_without_manifest(self) -> None:
         self._unscored.inc()
+        self.runs_without_manifest += 1
 
     def show(self, state: BufferState) -> None:
         self._open.set(state.traces)

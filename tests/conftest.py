@@ -3,9 +3,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
+from pydantic import SecretStr
 
 from support.clock import FakeClock
 from support.pipeline import Pipeline
+from support.postgres import scratch_schema
 from support.service import Tracescore
 from support.stand_in import StandIn
 
@@ -43,6 +45,13 @@ def serve(tmp_path, stack):
 
 
 @pytest.fixture
-def pipeline(tmp_path, stack):
+def ledger_place(tmp_path, stack):
+    """A new ledger: on SQLite, or on the PostgreSQL server with which the cluster suite runs these tests again."""
+    server = os.environ.get("TEST_POSTGRES_URL")
+    return SecretStr(stack.enter_context(scratch_schema(server))) if server else tmp_path
+
+
+@pytest.fixture
+def pipeline(tmp_path, ledger_place, stack):
     """Builds a `Pipeline`, with its arguments."""
-    return lambda *arguments, **options: stack.enter_context(closing(Pipeline(tmp_path, *arguments, **options)))
+    return lambda *arguments, **options: stack.enter_context(closing(Pipeline(tmp_path, *arguments, place=ledger_place, **options)))

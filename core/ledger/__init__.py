@@ -8,6 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from pydantic import SecretStr
+
+from tracescore.core import sqlite
+from tracescore.core.ledger.fleet import Alone, Fleet, Replica
 from tracescore.core.clock import Clock
 from tracescore.core.errors import UserError
 from tracescore.core.ledger.closed_traces import ClosedTraces
@@ -19,10 +23,13 @@ from tracescore.core.ledger.migrations import MIGRATIONS
 from tracescore.core.ledger.outbox import Outbox
 from tracescore.core.ledger.scores import Scores
 from tracescore.core.score import Score
-from tracescore.core.sqlite import Database
+from tracescore.core.database import Database
 from tracescore.core.trace_memory import TraceMemory
 
 FILE_NAME = "ledger.db"
+
+Place = Path | SecretStr
+"""A data folder, or the URL of a PostgreSQL database."""
 
 
 @dataclass
@@ -37,35 +44,45 @@ class Entry:
 
 
 class Ledger:
-    def __init__(self, data_dir: Path, clock: Clock) -> None:
-        self.database = Database(data_dir / FILE_NAME, MIGRATIONS)
+    def __init__(self, place: Place, clock: Clock) -> None:
+        self.database, self.fleet = _open(place, clock)
         self._clock = clock
         self.scores = Scores(self.database)
         self.closed_traces = ClosedTraces(self.database)
-        self.outbox = Outbox(self.database)
-        self.jobs = Jobs(self.database)
+        self.outbox = Outbox(self.database, self.fleet)
+        self.jobs = Jobs(self.database, self.fleet)
         self.kept_runs = KeptRuns(self.database)
         self.judge_usage = JudgeUsage(self.database)
         self.digests = Digests(self.database)
 
     @classmethod
-    def existing(cls, data_dir: Path, clock: Clock) -> Self:
+    def existing(cls, place: Place, clock: Clock) -> Self:
         """For commands that read a service's ledger, which may be running."""
-        if not (data_dir / FILE_NAME).is_file():
-            raise UserError(f"{data_dir} holds no ledger; give the service's --data-dir")
-        return cls(data_dir, clock)
+        if isinstance(place, Path) and not (place / FILE_NAME).is_file():
+            raise UserError(f"{place} holds no ledger; give the service's --data-dir")
+        return cls(place, clock)
 
     def commit(self, entry: Entry, destinations: Sequence[str]) -> list[Score]:
         """Returns the scores that were new. Only those are queued for delivery."""
         now = self._clock.time()
         with self.database.writing() as transaction:
-            new = self.scores.add(transaction, entry.scores, now)
-            self.outbox.add(transaction, destinations, new, now)
             self.closed_traces.add(transaction, entry.memories, now)
             self.kept_runs.add(transaction, entry.kept, now)
             self.jobs.add(transaction, entry.jobs, now)
             self.jobs.remove(transaction, entry.finished_jobs)
+            # Last, since every replica adds to the same hourly counts and holds their locks from here to the commit.
+            new = self.scores.add(transaction, entry.scores, now)
+            self.outbox.add(transaction, destinations, new, now)
         return new
 
     def close(self) -> None:
         self.database.close()
+
+
+def _open(place: Place, clock: Clock) -> tuple[Database, Fleet]:
+    if isinstance(place, Path):
+        return sqlite.Database(place / FILE_NAME, MIGRATIONS), Alone()
+    from tracescore.core import postgres  # It needs the `cluster` extra.
+
+    database = postgres.Database(place, MIGRATIONS, clock)
+    return database, Replica(database, clock)

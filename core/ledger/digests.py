@@ -11,7 +11,7 @@ class Digests(Table):
         with self._database.writing() as transaction:
             transaction.execute_each(
                 "INSERT INTO digests (agent, version, digest) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                [(*key, digest) for key, digest in digests.items()],
+                [(*key, digest) for key, digest in sorted(digests.items())],
             )
             rows = transaction.rows("SELECT agent, version, digest FROM digests")
         return [(agent, version) for agent, version, first in rows if digests.get((agent, version), first) != first]

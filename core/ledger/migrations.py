@@ -3,7 +3,7 @@
 Large values come last in a row, so that reading the other columns never touches them.
 """
 
-from tracescore.core.sqlite import Migration
+from tracescore.core.database import Migration
 
 _VERSION_1 = (
     """CREATE TABLE scores (
@@ -56,16 +56,23 @@ _VERSION_1 = (
         due_at REAL NOT NULL DEFAULT 0,
         waiting_since REAL,
         refusal TEXT,
+        claimed_by TEXT,
         scores BLOB NOT NULL
     )""",
     "CREATE INDEX outbox_by_destination ON outbox (destination, refusal, id, due_at, score_count, created_at)",
     """CREATE TABLE jobs (
         id INTEGER PRIMARY KEY,
+        trace_id TEXT NOT NULL,
+        span_id TEXT NOT NULL,
+        name TEXT NOT NULL,
+        version TEXT NOT NULL,
         queue TEXT NOT NULL,
+        claimed_by TEXT,
         created_at REAL NOT NULL,
         size INTEGER NOT NULL,
         definition TEXT NOT NULL,
-        run BLOB NOT NULL
+        run BLOB NOT NULL,
+        UNIQUE (trace_id, span_id, name, version)
     )""",
     "CREATE INDEX jobs_by_queue ON jobs (queue, id, size, created_at)",
     """CREATE TABLE kept_runs (
@@ -90,6 +97,13 @@ _VERSION_1 = (
         version TEXT NOT NULL,
         digest TEXT NOT NULL,
         PRIMARY KEY (agent, version)
+    )""",
+    """CREATE TABLE replicas (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        alive INTEGER NOT NULL,
+        beat INTEGER NOT NULL,
+        report TEXT NOT NULL
     )""",
 )
 

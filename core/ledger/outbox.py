@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tracescore.core.ledger.table import Table
+from tracescore.core.ledger.table import WorkTable
 from tracescore.core.score import Score, pack_scores, unpack_scores
-from tracescore.core.sqlite import Transaction
+from tracescore.core.database import Transaction
+from tracescore.core.text import storable
 
 PARCEL_SCORES = 512
 MAX_POSTPONEMENT = 600.0
+MAX_REFUSAL = 600
+"""Characters. A refusal is indexed, and PostgreSQL limits the size of an index entry."""
 
 
 class Parcel(NamedTuple):
@@ -27,26 +30,24 @@ class Backlog(NamedTuple):
     oldest_pending: float | None = None
 
 
-class Outbox(Table):
+class Outbox(WorkTable):
     def add(self, transaction: Transaction, destinations: Sequence[str], scores: Sequence[Score], now: float) -> None:
         for start in range(0, len(scores), PARCEL_SCORES):
             _insert(transaction, destinations, Parcel(list(scores[start : start + PARCEL_SCORES]), now))
 
     def due(self, destination: str, now: float) -> dict[int, Parcel]:
-        """The oldest parcels that are ready, by id, holding at most `PARCEL_SCORES` scores between them."""
-        # A time that is too far ahead was written before the clock was set back.
-        query = (
-            "SELECT id, score_count FROM outbox WHERE destination = ? AND refusal IS NULL"
-            " AND (due_at <= ? OR due_at > ?) ORDER BY id LIMIT ?"
-        )
-        with self._database.reading() as transaction:
-            ids, total = [], 0
-            for row_id, count in transaction.rows(query, destination, now, now + MAX_POSTPONEMENT, PARCEL_SCORES):
-                if (total := total + count) > PARCEL_SCORES:
-                    break
-                ids.append(row_id)
-            rows = transaction.rows_among(f"SELECT id, {_PARCEL} FROM outbox WHERE id IN ({{}}) ORDER BY id", ids)
-        return {row_id: Parcel(unpack_scores(packed), *rest) for row_id, packed, *rest in rows}
+        """Claim the oldest parcels that are ready, holding at most `PARCEL_SCORES` scores between them. By id."""
+        query = f"SELECT id, {_PARCEL} FROM outbox WHERE id IN ({{}}) ORDER BY id"
+        while ids := self._ready(destination, now):
+            if claimed := self._fleet.claim("outbox", ids):
+                with self._database.reading() as transaction:
+                    rows = transaction.rows_among(query, claimed)
+                return {row_id: Parcel(unpack_scores(packed), *rest) for row_id, packed, *rest in rows}
+        return {}
+
+    def release(self, ids: Sequence[int]) -> None:
+        """Let another replica try."""
+        self._fleet.release("outbox", ids)
 
     def replace(self, destination: str, sent: Sequence[int], left_over: Sequence[Parcel]) -> None:
         with self._database.writing() as transaction:
@@ -94,12 +95,27 @@ class Outbox(Table):
                 transaction.execute("DELETE FROM outbox WHERE created_at < ?", before)
         return counts
 
+    def _ready(self, destination: str, now: float) -> list[int]:
+        # A time that is too far ahead was written before the clock was set back.
+        query = (
+            "SELECT id, score_count FROM outbox WHERE destination = ? AND refusal IS NULL"
+            f" AND (due_at <= ? OR due_at > ?) AND {self._fleet.available} ORDER BY id LIMIT ?"
+        )
+        ids, total = [], 0
+        with self._database.reading() as transaction:
+            for row_id, count in transaction.rows(query, destination, now, now + MAX_POSTPONEMENT, PARCEL_SCORES):
+                if (total := total + count) > PARCEL_SCORES:
+                    break
+                ids.append(row_id)
+        return ids
+
 
 _PARCEL = "scores, created_at, due_at, waiting_since, refusal"
 
 
 def _insert(transaction: Transaction, destinations: Sequence[str], parcel: Parcel) -> None:
-    columns = (len(parcel.scores), pack_scores(parcel.scores), *parcel[1:])
+    refusal = parcel.refusal and storable(parcel.refusal, MAX_REFUSAL)
+    columns = (len(parcel.scores), pack_scores(parcel.scores), *parcel._replace(refusal=refusal)[1:])
     transaction.execute_each(
         f"INSERT INTO outbox (destination, score_count, {_PARCEL}) VALUES (?, ?, ?, ?, ?, ?, ?)",
         [(destination, *columns) for destination in destinations],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tracescore.core.ledger.conditions import all_of
 from tracescore.core.ledger.table import Table
 from tracescore.core.score import Label, Score
-from tracescore.core.sqlite import Transaction
+from tracescore.core.database import Transaction
 
 HOUR = 3600
 UNNAMED = "unknown"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tracescore.core.ledger.score_counts import ScoreCounts
 from tracescore.core.ledger.table import Table
 from tracescore.core.score import Score
-from tracescore.core.sqlite import Database, Transaction
+from tracescore.core.database import Database, Transaction
 
 
 class Scores(Table):

@@ -1,6 +1,7 @@
 """What the ledger's tables share."""
 
-from tracescore.core.sqlite import Database
+from tracescore.core.database import Database
+from tracescore.core.ledger.fleet import Fleet
 
 PRUNE_STEP = 2000
 
@@ -16,3 +17,11 @@ class Table:
         statement = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {column} < ? LIMIT {PRUNE_STEP})"
         with self._database.writing() as transaction:
             return transaction.execute(statement, before)
+
+
+class WorkTable(Table):
+    """Its rows are work, which a replica claims before doing it."""
+
+    def __init__(self, database: Database, fleet: Fleet) -> None:
+        super().__init__(database)
+        self._fleet = fleet

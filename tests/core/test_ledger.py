@@ -9,6 +9,8 @@ from support.scores import a_score
 from support.telemetry import fullsend_trace
 from tracescore.core.errors import UserError
 from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.ledger.jobs import NewJob
+from tracescore.core.ledger.kept_runs import Wanted
 from tracescore.core.sqlite import Database
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.service.retention import Retention
@@ -16,12 +18,34 @@ from tracescore.service.retention import Retention
 DAY = 24 * HOUR
 
 
-def test_a_key_is_recorded_and_queued_once(tmp_path, clock):
+def test_a_key_is_recorded_and_queued_once(ledger_place, clock):
     first, second = a_score(), a_score()
-    with closing(Ledger(tmp_path, clock)) as ledger:
+    with closing(Ledger(ledger_place, clock)) as ledger:
         assert ledger.commit(Entry([first]), ["a"]) == [first]
         assert ledger.commit(Entry([first._replace(value=0.5), second, second]), ["a"]) == [second]
         assert ledger.outbox.backlogs()["a"].pending == 2
+
+
+def test_a_repeated_commit_queues_no_job_twice_nor_one_that_is_done(ledger_place, clock):
+    score = a_score()
+    entry = Entry(jobs=[NewJob(score.key, "judge:m", "{}", b"run")])
+    with closing(Ledger(ledger_place, clock)) as ledger:
+        ledger.commit(entry, [])
+        ledger.commit(entry, [])
+        [job] = ledger.jobs.oldest("judge:m", 5)
+        assert ledger.jobs.queues() == {"judge:m": (1, 3, clock.time())}
+        assert ledger.jobs.run_of(job) == b"run"
+        ledger.commit(Entry([score], finished_jobs=[job.id]), [])
+        ledger.commit(entry, [])
+        assert (ledger.jobs.queues(), ledger.jobs.run_of(job)) == ({}, None)
+
+
+def test_judge_tokens_add_up_past_32_bits_and_the_first_digest_stays(ledger_place, clock):
+    with closing(Ledger(ledger_place, clock)) as ledger:
+        for _ in range(2):
+            ledger.judge_usage.spend("m", 20_000, 2**31)
+        assert ledger.judge_usage.spent("m", 20_000) == 2**32
+        assert [ledger.digests.changed({("a", "v"): digest}) for digest in "xyx"] == [[], [("a", "v")], []]
 
 
 def test_migrations_run_once_in_order_and_a_newer_file_is_refused(tmp_path):
@@ -80,5 +104,6 @@ def test_failing_runs_are_kept_whole_up_to_a_limit(pipeline):
         return [service.ledger.kept_runs.get(trace.id.hex(), trace.root.span_id.hex()) for trace in traces]
 
     assert [run and len(run.spans) for run in kept()] == [None, 6, 6, 6, 6]
+    assert len(service.ledger.kept_runs.find(Wanted(label="fail", since=1.0))) == 4
     retention_of(service).prune()
     assert [bool(run) for run in kept()] == [False, False, False, True, True]

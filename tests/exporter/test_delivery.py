@@ -1,6 +1,7 @@
 """The delivery loop, against destinations that misbehave."""
 
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from prometheus_client import CollectorRegistry
@@ -36,8 +37,8 @@ def raising(error, when=lambda scores: True):
 
 
 @pytest.fixture
-def ledger(tmp_path, clock, stack):
-    return stack.enter_context(closing(Ledger(tmp_path, clock)))
+def ledger(ledger_place, clock, stack):
+    return stack.enter_context(closing(Ledger(ledger_place, clock)))
 
 
 @pytest.fixture
@@ -52,6 +53,12 @@ def delivery(ledger, destination, clock):
 
 def record(ledger, count, destinations=("a",)):
     return ledger.commit(Entry([a_score() for _ in range(count)]), destinations)
+
+
+def ledger_variable(place):
+    if isinstance(place, Path):
+        return {"TRACESCORE_DATA_DIR": str(place)}
+    return {"TRACESCORE_DATABASE_URL": place.get_secret_value()}
 
 
 def drain(delivery):
@@ -80,20 +87,21 @@ def test_an_outage_loses_nothing_backs_off_and_is_logged_once(ledger, delivery, 
     assert destination.taken == scores
 
 
-def test_one_refused_score_is_set_aside_listed_and_sent_again(ledger, delivery, destination, tmp_path):
+def test_one_refused_score_is_set_aside_listed_and_sent_again(ledger, delivery, destination, ledger_place):
     scores = record(ledger, 20)
     destination.react = raising(Refused("HTTP 413", divisible=True), when=lambda batch: scores[7] in batch)
     drain(delivery)
     assert destination.taken == scores[:7] + scores[8:]
 
-    assert (
-        "a: 0 waiting, 1 refused\n       1  HTTP 413" in tracescore("deliveries", "list", "--data-dir", tmp_path).stdout
-    )
-    [row] = json_lines(tracescore("deliveries", "list", "--data-dir", tmp_path, "--json").stdout)
+    def deliveries(*arguments):
+        return tracescore("deliveries", *arguments, env=ledger_variable(ledger_place)).stdout
+
+    assert "a: 0 waiting, 1 refused\n       1  HTTP 413" in deliveries("list")
+    [row] = json_lines(deliveries("list", "--json"))
     assert (row["destination"], row["trace_id"]) == ("a", scores[7].subject.trace_id)
 
     destination.react = Scripted().react
-    assert "Queued 1" in tracescore("deliveries", "retry", "a", "--data-dir", tmp_path).stdout
+    assert "Queued 1" in deliveries("retry", "a")
     drain(delivery)
     assert (destination.taken[-1], ledger.outbox.backlogs()) == (scores[7], {})
 

@@ -8,6 +8,7 @@ from support.clock import FakeClock
 from support.service import FULLSEND_MANIFEST
 from support.telemetry import decoded
 from tracescore.core.ledger import Ledger
+from tracescore.core.ledger.fleet import Report
 from tracescore.receiver.buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer_store import BufferStore
 from tracescore.receiver.completion import Rules
@@ -26,21 +27,22 @@ HOUR = 3600
 class Pipeline:
     """Settles after 2 s and abandons after 2 h. `scores` holds everything committed, across restarts."""
 
-    def __init__(self, folder, manifest=FULLSEND_MANIFEST, limits=None, rules=None, settings=None):
+    def __init__(self, folder, manifest=FULLSEND_MANIFEST, limits=None, rules=None, settings=None, place=None):
         self.folder, self.clock, self.scores = folder, FakeClock(), []
         self.manifests = Manifests.parse({Path("manifest.yaml"): manifest.encode()})
         self._limits, self._rules = Limits(wait_for_room=0, **limits or {}), rules or {}
         self.settings = Settings(**settings or {})
+        self._place = place or folder
         self._open()
 
     def _open(self):
         self.registry = CollectorRegistry()
-        self.ledger, self.store = Ledger(self.folder, self.clock), BufferStore(self.folder)
-        rules = Rules(selectors=self.manifests.selectors, **self._rules)
-        self.buffer = SpanBuffer(self.store, rules, self._limits, self.clock)
+        self.ledger = Ledger(self._place, self.clock)
+        self.ledger.fleet.check_in(Report())
+        self.buffer = self._open_buffer(Rules(selectors=self.manifests.selectors, **self._rules))
         threads = Threads(self.registry)
         recorder = Recorder(self.ledger, self.settings, threads, ["backend"], [self.scores.extend])
-        jobs = JobRunner(self.ledger.jobs, Lanes(self.clock), recorder, threads, self.registry, self.clock)
+        jobs = JobRunner(self.ledger, Lanes(self.clock), recorder, threads, self.registry, self.clock)
         self._sweeper = Sweeper(
             buffer=self.buffer,
             ledger=self.ledger,
@@ -51,6 +53,10 @@ class Pipeline:
             threads=threads,
             clock=self.clock,
         )
+
+    def _open_buffer(self, rules):
+        self.store = BufferStore(self.folder)
+        return SpanBuffer(self.store, rules, self._limits, self.clock)
 
     def send(self, trace, spans=None):
         with self.buffer.receiving():

@@ -1,4 +1,5 @@
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from support.processes import http
 from support.telemetry import new_id
 from tracescore.core.address import HostPort
 from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.ledger.fleet import Report
 from tracescore.core.ledger.kept_runs import KeptRun
 from tracescore.core.score import Label, Score, Subject, Verdict
 from tracescore.core.stored_run import pack_run
@@ -20,9 +22,9 @@ from tracescore.web.probes import probe_routes
 
 
 @pytest.fixture
-def ledger(tmp_path, clock, stack):
+def ledger(ledger_place, clock, stack):
     clock.date_offset = 1_800_000_000 - clock.elapsed  # 2027-01-15T08:00:00Z
-    return stack.enter_context(closing(Ledger(tmp_path, clock)))
+    return stack.enter_context(closing(Ledger(ledger_place, clock)))
 
 
 @pytest.fixture
@@ -71,12 +73,12 @@ class Client:
 
 
 @pytest.fixture
-def site(tmp_path, ledger, clock, stack):
+def site(ledger_place, ledger, clock, stack):
     """Serves the ledger's page, with the settings given."""
 
-    def site(buffer_state=lambda: BufferState(3, 1, 2048, 0.0), deliveries=(), **settings):
-        settings, buffer = Settings(data_dir=tmp_path, **settings), SimpleNamespace(state=buffer_state)
-        page = stack.enter_context(open_page(settings, buffer, deliveries, CollectorRegistry(), clock))
+    def site(report=lambda: Report("here", 3, 1, 2048), destinations=(), **settings):
+        settings["data_dir" if isinstance(ledger_place, Path) else "database_url"] = ledger_place
+        page = stack.enter_context(open_page(Settings(**settings), ledger.fleet.name, report, destinations, clock))
         application = web.Application()
         application.add_routes(page.routes())
         application.add_routes(probe_routes(is_healthy=lambda: True, is_ready=lambda: True, metrics=bytes))

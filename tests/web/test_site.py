@@ -7,7 +7,7 @@ import pytest
 from support.processes import http
 from tracescore.core.ledger import Entry
 from tracescore.core.ledger.jobs import NewJob
-from tracescore.receiver.buffer import BufferState
+from tracescore.core.ledger.fleet import Replica, Report
 
 VIEWS = ["/", "/failures", "/trace", "/run", "/status"]
 VIEWS += ["/api/trends", "/api/failures", "/api/trace", "/api/run", "/api/status"]
@@ -40,10 +40,10 @@ def test_with_no_scores_it_says_how_to_send_some(site):
 
 def test_status_shows_what_is_open_queued_and_undelivered(site, record, ledger, clock):
     [score] = record(["pass"])
-    entry = Entry([score._replace(name="other")], jobs=[NewJob("judge:small", "{}", b"")])
+    entry = Entry([score._replace(name="other")], jobs=[NewJob(("t", "s", "n", "v"), "judge:small", "{}", b"")])
     ledger.commit(entry, ["phoenix", "gone"])
     clock.sleep(90)
-    client = site(deliveries=[SimpleNamespace(name=name, failing=name == "phoenix") for name in ("jsonl", "phoenix")])
+    client = site(lambda: Report("here", 3, 1, failing_destinations=["phoenix"]), ["jsonl", "phoenix"])
     status = client.api("status")
     assert (status["open_traces"], status["waiting_traces"]) == (3, 1)
     assert status["queues"] == [{"name": "judge:small", "queued": 1, "oldest_s": 90}]
@@ -66,13 +66,13 @@ def test_it_reads_while_a_commit_is_under_way(site, record, ledger):
 def test_a_slow_view_holds_up_no_probe_and_readers_past_the_limit_are_turned_away(site, monkeypatch):
     started, release = threading.Event(), threading.Event()
 
-    def slow_state():
+    def slow_report():
         started.set()
         release.wait(20)
-        return BufferState(0, 0, 0, 0.0)
+        return Report()
 
     monkeypatch.setattr("tracescore.web.worker.MAX_WAITING", 1)
-    client = site(buffer_state=slow_state)
+    client = site(report=slow_report)
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(client.get, "/status")
         assert started.wait(10)
@@ -85,12 +85,12 @@ def test_a_slow_view_holds_up_no_probe_and_readers_past_the_limit_are_turned_awa
 def test_it_rests_between_answers(site, clock, work, rest):
     starts = []
 
-    def slow_state():
+    def slow_report():
         starts.append(clock.monotonic())
         clock.sleep(work)
-        return BufferState(0, 0, 0, 0.0)
+        return Report()
 
-    client = site(buffer_state=slow_state)
+    client = site(report=slow_report)
     client.api("status")
     client.api("status")
     assert starts[1] - starts[0] == work + rest

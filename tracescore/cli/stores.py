@@ -9,4 +9,4 @@ from tracescore.service.settings import load_settings
 
 
 def open_ledger(config: Path | None, data_dir: str | None, clock: Clock) -> Ledger:
-    return Ledger.existing(load_settings(config, {"data_dir": data_dir}, os.environ).data_dir, clock)
+    return Ledger.existing(load_settings(config, {"data_dir": data_dir}, os.environ).ledger, clock)

@@ -8,11 +8,12 @@ import structlog
 from prometheus_client import CollectorRegistry, Gauge
 
 from tracescore.core.clock import Clock
-from tracescore.core.ledger import Entry
-from tracescore.core.ledger.jobs import Job, Jobs, NewJob, QueueState
+from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.ledger.jobs import Job, NewJob, QueueState
 from tracescore.core.run import Run
 from tracescore.core.score import Label, Subject
 from tracescore.core.stored_run import pack_run, unpack_run
+from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.lanes import Lanes, queue_of
 from tracescore.scorers.measurement import Measurement
 from tracescore.scorers.scoring import Scoring, to_score
@@ -29,9 +30,10 @@ class JobRunner:
     """A job leaves its queue in the commit that records its score, so a crash only repeats the work."""
 
     def __init__(
-        self, jobs: Jobs, lanes: Lanes, recorder: Recorder, threads: Threads, registry: CollectorRegistry, clock: Clock
+        self, ledger: Ledger, lanes: Lanes, recorder: Recorder, threads: Threads, registry: CollectorRegistry, clock: Clock
     ) -> None:
-        self._jobs, self._lanes, self._recorder, self._threads, self._clock = jobs, lanes, recorder, threads, clock
+        self._jobs, self._fleet = ledger.jobs, ledger.fleet
+        self._lanes, self._recorder, self._threads, self._clock = lanes, recorder, threads, clock
         self._running: dict[str, set[int]] = {}
         self._lock = threading.Lock()
         self._news = threading.Event()
@@ -52,7 +54,8 @@ class JobRunner:
                 queue = queue_of(measurement)
                 state = queues.get(queue.name, QueueState())
                 if state.jobs < queue.max_jobs and state.size < MAX_QUEUE_BYTES:
-                    entry.jobs.append(NewJob(queue.name, measurement.definition, packed))
+                    key = (run.trace_id, run.span_id, measurement.name, measurement.version)
+                    entry.jobs.append(NewJob(key, queue.name, measurement.definition, packed))
                     queues[queue.name] = QueueState(state.jobs + 1, state.size + len(packed))
                 else:
                     verdict = self._lanes.turned_away(measurement, state.jobs)
@@ -72,7 +75,7 @@ class JobRunner:
             self._news.wait(POLL_SECONDS)
 
     def show(self) -> None:
-        queues, now = self._jobs.queues(), self._clock.time()
+        queues, now = self._jobs.queues() if self._fleet.leads else {}, self._clock.time()
         for name in {*self._running, *queues}:
             state = queues.get(name, QueueState())
             self._backlog.labels(name).set(state.jobs)
@@ -82,17 +85,29 @@ class JobRunner:
         # Held throughout, so that a job which finishes meanwhile is not taken for one that never started.
         with self._lock:
             running = self._running.setdefault(queue, set())
-            while True:
+            while not self._threads.stop.is_set():
                 oldest = self._threads.insist(lambda: self._jobs.oldest(queue, len(running) + 1))
                 job = next((job for job in oldest if job.id not in running), None)
-                if job is None or len(running) >= queue_of(self._load(job.definition)).concurrency:
+                if job is None or not self._may_start(self._load(job.definition), len(running)):
                     return
-                running.add(job.id)
-                self._threads.start(f"job {job.id}", partial(self._perform, job), joined=False)
+                if self._threads.insist(partial(self._jobs.claim, job)):
+                    running.add(job.id)
+                    self._threads.start(f"job {job.id}", partial(self._perform, job), joined=False)
+
+    def _may_start(self, measurement: Measurement, running: int) -> bool:
+        # Only one replica calls judges, so that their limits on concurrency, rate and tokens hold for the fleet.
+        ours = self._fleet.leads or not isinstance(measurement.scorer, Judge)
+        return ours and running < queue_of(measurement).concurrency
 
     def _perform(self, job: Job) -> None:
+        if packed := self._threads.insist(lambda: self._jobs.run_of(job)):
+            self._score(job, unpack_run(packed))
+        with self._lock:
+            self._running[job.queue].discard(job.id)
+        self.wake()
+
+    def _score(self, job: Job, run: Run) -> None:
         measurement = self._load(job.definition)
-        run = unpack_run(self._threads.insist(lambda: self._jobs.run_of(job)))
         verdict = self._lanes.score(measurement, run)
         # Stopping ends the workers, which is no fault of the scorer's. The job stays for the next start.
         if self._threads.stop.is_set() and verdict.label is Label.ERROR:
@@ -100,6 +115,3 @@ class JobRunner:
         entry = Entry(finished_jobs=[job.id])
         self._recorder.add(entry, run, [to_score(Subject.of(run), measurement, verdict)])
         self._recorder.commit(entry)
-        with self._lock:
-            self._running[job.queue].discard(job.id)
-        self.wake()

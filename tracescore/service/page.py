@@ -1,12 +1,13 @@
 """Putting the page together from the running service's parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from prometheus_client import CollectorRegistry
 
 from tracescore.core.clock import Clock
 from tracescore.core.ledger import Ledger
+from tracescore.core.ledger.fleet import Report
 from tracescore.exporter.delivery import Delivery
 from tracescore.receiver.buffer import SpanBuffer
 from tracescore.service.settings import Settings
@@ -20,18 +21,12 @@ from tracescore.web.worker import Worker
 
 @contextmanager
 def open_page(
-    settings: Settings, buffer: SpanBuffer, deliveries: Sequence[Delivery], registry: CollectorRegistry, clock: Clock
+    settings: Settings, replica: str, own_report: Callable[[], Report], destinations: Sequence[str], clock: Clock
 ) -> Iterator[Site]:
     # A connection of its own, so that a commit never waits for a reader.
-    with closing(Ledger(settings.data_dir, clock)) as ledger, closing(Worker(clock)) as worker:
+    with closing(Ledger(settings.ledger, clock)) as ledger, closing(Worker(clock)) as worker:
         reports = Reports(ledger, Documents(settings.show_content, settings.trace_url), clock)
-        status = Status(
-            ledger=ledger,
-            buffer_state=buffer.state,
-            buffer_limit=int(settings.buffer_limit),
-            deliveries=deliveries,
-            runs_without_manifest=lambda: registry.get_sample_value("tracescore_runs_without_manifest_total"),
-            clock=clock,
-        )
-        inlets = Inlets(settings.grpc, settings.http, tls=settings.tls is not None, token=settings.token is not None)
+        status = Status(ledger=ledger, replica=replica, own_report=own_report, destinations=destinations, clock=clock)
+        topic = settings.kafka.topic if settings.kafka else None
+        inlets = Inlets(settings.grpc, settings.http, settings.tls is not None, settings.token is not None, topic)
         yield Site(views(reports, status, inlets), settings.admin_token, worker)

@@ -27,11 +27,15 @@ class Retention:
         # A date that jumps ahead must not wipe the ledger.
         now = min(self._clock.time(), self._started_at + uptime)
         ledger, settings = self._ledger, self._settings
+        if not ledger.fleet.leads:
+            return False
         try:
+            # What may be read from Kafka again must still be known as closed.
+            replay = max((each.replay_seconds for each in ledger.fleet.reports(departed=True).values()), default=0)
             deleted = [
                 ledger.scores.prune(now - settings.retention),
                 ledger.kept_runs.prune(now - settings.keep_runs_for, settings.keep_runs_limit),
-                ledger.closed_traces.prune(now) if uptime > RECOVERY_SECONDS else 0,
+                ledger.closed_traces.prune(now - replay) if uptime > RECOVERY_SECONDS else 0,
             ]
             expired = ledger.outbox.expire(now - settings.retention) if uptime > RECOVERY_SECONDS else {}
         except StorageError:

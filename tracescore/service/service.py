@@ -1,8 +1,9 @@
 """Starting the parts in order, and stopping them in reverse.
 
-request -> Intake -> SpanBuffer -> Sweeper -> (JobRunner) -> Recorder -> Ledger -> Delivery -> destination
+Source -> Buffer -> Sweeper -> (JobRunner) -> Recorder -> Ledger -> Delivery -> destination
 """
 
+import socket
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -13,9 +14,14 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Info, ProcessCollector, disable_created_metrics, generate_latest
 
 from tracescore import __version__
+from tracescore.core.address import HostPort
 from tracescore.core.clock import Clock
 from tracescore.core.errors import StorageError
 from tracescore.core.ledger import Ledger
+from tracescore.core.ledger.fleet import CHECK_IN_SECONDS, Report
+from tracescore.receiver.kafka.partitions import Partitions
+from tracescore.service.otlp_source import OtlpSource
+from tracescore.service.source import Source
 from tracescore.core.score import Score
 from tracescore.core.web_server import WebServer
 from tracescore.exporter.delivery import Delivery
@@ -33,7 +39,8 @@ from tracescore.receiver.run_metrics import RunMetrics
 from tracescore.scorers.lanes import Lanes
 from tracescore.scorers.manifest import ANY_AGENT
 from tracescore.scorers.manifests import Manifests
-from tracescore.service import live_manifests, retention, sweeper
+from tracescore.service import live_manifests, retention
+from tracescore.service.sweeper import Sweeper
 from tracescore.service.data_folder import own_data_folder
 from tracescore.service.job_runner import JobRunner
 from tracescore.service.page import open_page
@@ -67,6 +74,14 @@ class Service:
     def failed(self) -> bool:
         return self._threads.failed.is_set()
 
+    @property
+    def grpc(self) -> HostPort:
+        return self._inlets["grpc"]
+
+    @property
+    def http(self) -> HostPort:
+        return self._inlets["http"]
+
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._open_stores(stack)
@@ -74,8 +89,8 @@ class Service:
             self._listen(stack)
             self._stack = stack.pop_all()
         self._ready = True
-        destinations = [delivery.name for delivery in self._deliveries]
-        log.info("ready", grpc=str(self.grpc), http=str(self.http), admin=str(self.admin), destinations=destinations)
+        inlets = {name: str(address) for name, address in self._inlets.items()}
+        log.info("ready", **inlets, admin=str(self.admin), destinations=self._destinations)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -88,22 +103,32 @@ class Service:
         # Read first, so that a bad manifest stops the start before anything is created.
         rules = Rules(settings.settle, Manifests.load(settings.manifests).selectors)
         stack.enter_context(own_data_folder(settings.data_dir))
-        self._ledger = stack.enter_context(closing(Ledger(settings.data_dir, self._clock)))
-        store = stack.enter_context(closing(BufferStore(settings.data_dir)))
-        limits = Limits(settings.buffer_limit, settings.max_open_traces, settings.abandon_after)
-        self._buffer = SpanBuffer(store, rules, limits, self._clock)
+        self._ledger = stack.enter_context(closing(Ledger(settings.ledger, self._clock)))
+        self._source = self._open_source(rules, stack)
+        self._buffer = self._source.buffer
         self._manifests = live_manifests.LiveManifests(
             settings.manifests, self._ledger.digests, self._registry, self._adopt
         )
 
+    def _open_source(self, rules: Rules, stack: ExitStack) -> Source:
+        settings, threads, registry, clock = self._settings, self._threads, self._registry, self._clock
+        limits = Limits(settings.buffer_limit, settings.max_open_traces, settings.abandon_after)
+        if settings.kafka:
+            from tracescore.service.kafka_source import KafkaSource  # It needs the `cluster` extra.
+
+            partitions = Partitions(settings.data_dir, rules, limits, clock)
+            return KafkaSource(partitions, settings.kafka, threads, registry, clock)
+        store = stack.enter_context(closing(BufferStore(settings.data_dir)))
+        return OtlpSource(SpanBuffer(store, rules, limits, clock), settings, threads, registry)
+
     def _start_work(self, stack: ExitStack) -> None:
         ledger, threads, clock = self._ledger, self._threads, self._clock
         self._deliveries = self._open_destinations()
-        names = [delivery.name for delivery in self._deliveries]
-        recorder = Recorder(ledger, self._settings, threads, names, [self._announce, *self._listeners])
+        self._destinations = [delivery.name for delivery in self._deliveries]
+        recorder = Recorder(ledger, self._settings, threads, self._destinations, [self._announce, *self._listeners])
         lanes = stack.enter_context(closing(Lanes(clock, self._registry, ledger.judge_usage)))
-        self._jobs = JobRunner(ledger.jobs, lanes, recorder, threads, self._registry, clock)
-        main_loop = sweeper.Sweeper(
+        self._jobs = JobRunner(ledger, lanes, recorder, threads, self._registry, clock)
+        self._sweeper = Sweeper(
             buffer=self._buffer,
             ledger=ledger,
             manifests=lambda: self._manifests.current,
@@ -118,8 +143,9 @@ class Service:
             self._settings.anchor_checks, lambda: self._manifests.current, lanes, self._registry, clock
         )
         stack.callback(self._stop_work)
-        threads.repeat("anchors", anchors.step, live.PAUSE_SECONDS, joined=False)
-        threads.repeat("sweeper", main_loop.sweep, sweeper.PAUSE_SECONDS)
+        self._check_in()
+        threads.repeat("fleet", self._check_in, CHECK_IN_SECONDS)
+        threads.repeat("anchors", lambda: ledger.fleet.leads and anchors.step(), live.PAUSE_SECONDS, joined=False)
         threads.repeat("manifests", self._manifests.poll, live_manifests.POLL_SECONDS)
         threads.repeat("retention", pruner.prune, retention.PAUSE_SECONDS)
         threads.start("jobs", self._jobs.run)
@@ -140,15 +166,10 @@ class Service:
         admin = WebServer(self._admin_application(stack), settings.admin)
         stack.callback(admin.stop)
         stack.callback(self._drain)
-        intake = Intake(self._buffer, settings.token, self._registry)
-        http = WebServer(otlp_application(intake), settings.http, settings.tls.for_http() if settings.tls else None)
-        stack.callback(http.stop)
-        grpc = GrpcServer(intake, settings.grpc, settings.tls)
-        stack.callback(grpc.stop)
-        self.admin, self.http, self.grpc = admin.address, http.address, grpc.address
+        self.admin, self._inlets = admin.address, self._source.start(self._sweeper.sweep, stack)
 
     def _admin_application(self, stack: ExitStack) -> web.Application:
-        page = open_page(self._settings, self._buffer, self._deliveries, self._registry, self._clock)
+        page = open_page(self._settings, self._ledger.fleet.name, self._report, self._destinations, self._clock)
         application = web.Application()
         application.add_routes(stack.enter_context(page).routes())
         application.add_routes(
@@ -166,17 +187,37 @@ class Service:
         for delivery in self._deliveries:
             delivery.wake()
 
+    def _report(self) -> Report:
+        buffer = self._buffer.state()
+        return Report(
+            socket.gethostname(),
+            buffer.traces,
+            buffer.waiting,
+            buffer.size,
+            int(self._settings.buffer_limit),
+            buffer.lag,
+            self._run_metrics.runs_without_manifest,
+            [delivery.name for delivery in self._deliveries if delivery.failing],
+            *self._source.progress(),
+        )
+
+    def _check_in(self) -> None:
+        with suppress(StorageError):
+            self._ledger.fleet.check_in(self._report())
+
     def _scrape(self) -> bytes:
         self._run_metrics.show(self._buffer.state())
         with suppress(StorageError):
-            self._delivery_metrics.show(self._ledger.outbox.backlogs(), self._clock.time())
+            # Replicas share these backlogs. Only one shows them, so that a sum over the fleet is right.
+            backlogs = self._ledger.outbox.backlogs() if self._ledger.fleet.leads else {}
+            self._delivery_metrics.show(backlogs, self._clock.time())
             self._jobs.show()
         return generate_latest(self._registry)
 
     def _drain(self) -> None:
         """Nothing is lost without this, but a sidecar's volume may not outlive its pod."""
         deadline = self._clock.monotonic() + DRAIN_SECONDS
-        stages: list[Callable[[], bool]] = [self._buffer.is_at_rest, self._jobs.is_idle, self._all_delivered]
+        stages: list[Callable[[], bool]] = [self._source.is_at_rest, self._jobs.is_idle, self._all_delivered]
         with suppress(StorageError):
             for done in stages:
                 while not self.failed and not done() and self._clock.monotonic() < deadline:
@@ -191,8 +232,7 @@ class Service:
     def _stop_work(self) -> None:
         self._threads.stop.set()
         self._jobs.wake()
-        # With the journal emptied into chunks, the next start has nothing to replay.
         if self._threads.join(seconds_each=2) and not self.failed:
-            with suppress(StorageError):
-                while self._buffer.tidy(everything=True):
-                    pass
+            self._source.put_away()
+        with suppress(StorageError):
+            self._ledger.fleet.leave()

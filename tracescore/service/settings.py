@@ -1,6 +1,7 @@
 """The service's settings. Flags outrank `TRACESCORE_*` variables, which outrank the config file."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,8 @@ from tracescore.exporter.destination import DestinationSettings
 from tracescore.exporter.otel_environment import destinations_from
 from tracescore.exporter.registry import AnyDestination
 from tracescore.gate.live import AnchorCheckSettings
+from tracescore.core.ledger import Place
+from tracescore.receiver.kafka.settings import KafkaSettings
 from tracescore.receiver.tls import ServerTls
 
 ROWS_DESTINATION = "jsonl"
@@ -31,6 +34,9 @@ class Settings(Options):
     admin: Address = HostPort("127.0.0.1", 9464)
     tls: ServerTls | None = None
     token: Secret | None = None
+
+    database_url: Secret | None = None
+    kafka: KafkaSettings | None = None
 
     admin_token: Secret | None = None
     show_content: bool = False
@@ -50,6 +56,10 @@ class Settings(Options):
 
     explanations: bool = True
     destinations: tuple[AnyDestination, ...] = ()
+
+    @property
+    def ledger(self) -> Place:
+        return self.database_url or self.data_dir
 
     @field_validator("trace_url")
     @classmethod
@@ -83,7 +93,16 @@ def load_settings(config: Path | None, flags: Mapping[str, object], environment:
         source = "_".join([overrides[str(setting)][0], *(str(part).upper() for part in inner)])
         raise UserError(f"{source}: {problem}") from None
     settings = from_file.model_copy(update={key: getattr(given, key) for key in overrides})
+    _check_cluster(settings)
     return settings.model_copy(update={"destinations": (*destinations_from(environment), *settings.destinations)})
+
+
+def _check_cluster(settings: Settings) -> None:
+    if settings.kafka and not settings.database_url:
+        raise UserError("kafka needs database_url too: replicas that share a topic must share a PostgreSQL ledger")
+    for key, module in (("database_url", "psycopg"), ("kafka", "confluent_kafka")):
+        if getattr(settings, key) and not find_spec(module):
+            raise UserError(f"{key} needs the cluster extra; in tracescore's checkout, run: pip install '.[cluster]'")
 
 
 def _from_file(path: Path, overridden: set[str]) -> Settings:
@@ -99,4 +118,4 @@ def _from_environment(key: str, environment: Mapping[str, str]) -> Any:
 
     if key == "tls":
         return {part: value for part in ServerTls.model_fields if (value := variable(f"tls_{part}"))}
-    return None if key in ("destinations", "anchor_checks") else variable(key)
+    return None if key in ("destinations", "anchor_checks", "kafka") else variable(key)

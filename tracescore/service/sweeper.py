@@ -9,7 +9,7 @@ from tracescore.core.ledger import Entry, Ledger
 from tracescore.core.records import Record
 from tracescore.core.run import Run
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.receiver.buffer import Snapshot, SpanBuffer
+from tracescore.receiver.buffer import Buffer, Snapshot
 from tracescore.receiver.completion import Examination, examine
 from tracescore.receiver.run_metrics import Closed, RunMetrics
 from tracescore.scorers.manifests import Manifests
@@ -27,7 +27,7 @@ class Sweeper:
     def __init__(
         self,
         *,
-        buffer: SpanBuffer,
+        buffer: Buffer,
         ledger: Ledger,
         manifests: Callable[[], Manifests],
         recorder: Recorder,
@@ -59,11 +59,14 @@ class Sweeper:
             result = self._examine(snapshot, records, memories.get(trace_id) or TraceMemory())
             outcomes.append((snapshot, result))
             if result.remember:
+                # A trace is in two partitions if the topic has gained some while it was open.
+                if trace_id in entry.memories:
+                    result.remember.update(entry.memories[trace_id])
                 entry.memories[trace_id] = result.remember
             # Each run is let go as soon as it is scored, while its memory is still in the CPU's cache.
             runs, result.runs = result.runs, []
             for run in runs:
-                closed.append(Closed(run.cause, snapshot.timing))
+                closed.append(Closed(run.cause, snapshot))
                 if (scoring := self._score(run, manifests, entry)) and scoring.deferred:
                     deferred.append((run, scoring))
         if deferred:

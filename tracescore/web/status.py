@@ -1,10 +1,11 @@
-"""What the service has taken in and not yet seen through."""
+"""What the service, or the whole fleet, has taken in and not yet seen through."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tracescore.core.clock import Clock
 from tracescore.core.ledger import Ledger
+from tracescore.core.ledger.fleet import Report
 from tracescore.core.ledger.outbox import Backlog
 from tracescore.exporter.delivery import Delivery
 from tracescore.receiver.buffer import BufferState
@@ -14,30 +15,33 @@ from tracescore.web.documents import Document
 @dataclass(frozen=True, kw_only=True)
 class Status:
     ledger: Ledger
-    buffer_state: Callable[[], BufferState]
-    buffer_limit: int
-    deliveries: Sequence[Delivery]
-    runs_without_manifest: Callable[[], float | None]
+    replica: str
+    own_report: Callable[[], Report]
+    destinations: Sequence[str]
     clock: Clock
 
     def report(self) -> Document:
-        buffer = self.buffer_state()
+        replicas = list((self.ledger.fleet.reports() | {self.replica: self.own_report()}).values())
         return {
-            "open_traces": buffer.traces,
-            "waiting_traces": buffer.waiting,
-            "buffer_bytes": buffer.size,
-            "buffer_limit_bytes": self.buffer_limit,
-            "scoring_lag_s": buffer.lag,
-            "runs_without_manifest": int(self.runs_without_manifest() or 0),
+            "open_traces": sum(each.open_traces for each in replicas),
+            "waiting_traces": sum(each.waiting_traces for each in replicas),
+            "buffer_bytes": sum(each.buffer_bytes for each in replicas),
+            "buffer_limit_bytes": sum(each.buffer_limit_bytes for each in replicas),
+            "scoring_lag_s": max(each.scoring_lag for each in replicas),
+            "runs_without_manifest": sum(each.runs_without_manifest for each in replicas),
+            "replicas": [
+                {"host": each.host, "open_traces": each.open_traces, "partitions": each.partitions, "kafka_lag_s": each.kafka_lag}
+                for each in replicas
+            ],
             "queues": [
                 {"name": name, "queued": queue.jobs, "oldest_s": self._age(queue.oldest)}
                 for name, queue in sorted(self.ledger.jobs.queues().items())
             ],
-            "destinations": self._destinations(),
+            "destinations": self._destinations({name for each in replicas for name in each.failing_destinations}),
         }
 
-    def _destinations(self) -> list[Document]:
-        states = {each.name: "failing" if each.failing else "ok" for each in self.deliveries}
+    def _destinations(self, failing: set[str]) -> list[Document]:
+        states = {name: "failing" if name in failing else "ok" for name in self.destinations}
         backlogs = dict.fromkeys(states, Backlog()) | self.ledger.outbox.backlogs()
         return [
             {

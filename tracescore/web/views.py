@@ -20,6 +20,7 @@ class Inlets(NamedTuple):
     http: HostPort
     tls: bool
     token: bool
+    kafka_topic: str | None
 
 
 class View(NamedTuple):

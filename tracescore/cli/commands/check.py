@@ -27,4 +27,6 @@ def command(config: Path | None, manifests: Path | None) -> None:
         source = manifest.file.path if settings.manifests else "built-in manifest"
         names = ", ".join(measurement.name for measurement in manifest.measurements) or "no measurements"
         click.echo(printable(f"ok  {source}: agent {manifest.agent}: {names}"))
+    if settings.kafka:
+        click.echo(f"ok  kafka: topic {settings.kafka.topic} (not contacted)")
     click.echo(f"ok  destinations: {', '.join([ROWS_DESTINATION, *(each.name for each in settings.destinations)])}")

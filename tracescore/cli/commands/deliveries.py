@@ -21,7 +21,7 @@ destination_argument = click.argument("destination", required=False)
 def command() -> None:
     """List the scores that a destination refused, and send them again.
 
-    These work on the data folder of a running or stopped service.
+    These work on the ledger of a running or stopped service: its data folder, or its database_url.
     """
 
 

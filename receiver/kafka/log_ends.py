@@ -1,0 +1,51 @@
+"""Asking the brokers where each partition ends. Silence alone could as well be a lost connection."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from tracescore.core.clock import Clock
+from tracescore.receiver.kafka.partition import Mark
+
+TIMEOUT_SECONDS = 5.0
+RECOVERY_SECONDS = 10.0
+"""How long a partition that was out of reach is not trusted to be quiet: Collectors have yet to retry."""
+
+
+class LogEnds:
+    """It never waits."""
+
+    def __init__(self, admin: AdminClient, topic: str, clock: Clock) -> None:
+        self._admin, self._topic, self._clock = admin, topic, clock
+        self._asked: dict[int, tuple[float, Future[Any]]] = {}
+        self._not_before: dict[int, float] = {}
+        self._answered_at = clock.monotonic()
+
+    def ask(self, numbers: Iterable[int]) -> None:
+        now, date = self._clock.monotonic(), self._clock.time()
+        # A replica with no partition asks too, to know whether that is because Kafka is out of reach.
+        wanted = {
+            TopicPartition(self._topic, number): OffsetSpec.latest()
+            for number in list(numbers) or [0]
+            if number not in self._asked and now >= self._not_before.get(number, now)
+        }
+        if wanted:
+            for place, answer in self._admin.list_offsets(wanted, request_timeout=TIMEOUT_SECONDS).items():
+                self._asked[place.partition] = date, answer
+
+    def answers(self) -> dict[int, Mark]:
+        self._admin.poll(0)
+        now, ends = self._clock.monotonic(), {}
+        for number in [number for number, (_, answer) in self._asked.items() if answer.done()]:
+            date, answer = self._asked.pop(number)
+            if answer.exception() or answer.result().offset < 0:
+                self._not_before[number] = now + RECOVERY_SECONDS
+            else:
+                ends[number], self._answered_at = Mark(answer.result().offset, date), now
+        return ends
+
+    def silent_for(self) -> float:
+        return self._clock.monotonic() - self._answered_at

@@ -1,0 +1,60 @@
+"""From a Kafka message to spans or log records."""
+
+from collections.abc import Sequence
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter
+
+from tracescore.core.selector import SpanSelector
+from tracescore.receiver.batch import Batch, sort_by_trace
+from tracescore.receiver.otlp_protobuf import from_protobuf
+from tracescore.receiver.record_metrics import RecordMetrics
+from tracescore.receiver.signals import LOGS, MAX_REQUEST_BYTES, TRACES, Undecodable
+
+SIGNAL_HEADER = "otelcol.signal"
+
+_ADVICE = {
+    "undecodable": "it is passed over; the Collector's encoding must be otlp_proto",
+    "too_large": "it is over 64 MiB, and is passed over",
+    "other_signal": "it holds neither traces nor logs, and is passed over",
+    "unkeyed": "runs may be split between replicas; set partition_traces_by_id and partition_logs_by_trace_id",
+}
+
+log = structlog.get_logger()
+
+
+class Messages:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._records = RecordMetrics(registry)
+        self._bad = Counter(
+            "tracescore_kafka_bad_messages",
+            "Messages that were passed over, or that had no trace id as their key.",
+            ["reason"],
+            registry=registry,
+        )
+        self._logged: set[str] = set()
+        for reason in _ADVICE:
+            self._bad.labels(reason)
+
+    def read(self, key: object, value: bytes, signal_name: object, selectors: Sequence[SpanSelector]) -> Batch:
+        """`signal_name` is the message's header, and one without it holds traces. A bad message gives no records."""
+        if signal_name not in (None, b"traces", b"logs"):
+            return self._complain("other_signal")
+        if len(value) > MAX_REQUEST_BYTES:
+            return self._complain("too_large")
+        signal = LOGS if signal_name == b"logs" else TRACES
+        try:
+            batch = sort_by_trace(from_protobuf(signal, value), selectors)
+        except Undecodable:
+            return self._complain("undecodable")
+        if batch.traces and not key:
+            self._complain("unkeyed")
+        self._records.count(signal, batch)
+        return batch
+
+    def _complain(self, reason: str) -> Batch:
+        self._bad.labels(reason).inc()
+        if reason not in self._logged:
+            self._logged.add(reason)
+            log.warning("a bad Kafka message; more of its kind are only counted", reason=reason, effect=_ADVICE[reason])
+        return Batch()

@@ -1,0 +1,95 @@
+"""One partition's open traces, and the offset from which they could be read again."""
+
+import math
+import shutil
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tracescore.core.clock import Clock
+from tracescore.core.records import Record
+from tracescore.receiver.batch import Batch
+from tracescore.receiver.buffer import Limits, Snapshot, SpanBuffer
+from tracescore.receiver.buffer_store import BufferStore
+from tracescore.receiver.completion import Examination, Rules
+from tracescore.receiver.kafka.stream_time import StreamTime
+
+MARK_SECONDS = 10.0
+
+
+class Mark(NamedTuple):
+    """Everything before `offset` was written by `date`."""
+
+    offset: int
+    date: float
+
+
+class Partition:
+    """Kafka is its journal, so its files are scratch."""
+
+    def __init__(self, folder: Path, rules: Rules, limits: Limits, clock: Clock) -> None:
+        folder.mkdir(parents=True)
+        self._folder, self._store, self._clock = folder, BufferStore(folder, durable=False), clock
+        self.time = StreamTime(clock)
+        self.buffer = SpanBuffer(self._store, rules, limits, self.time)
+        self._position: int | None = None
+        self._end = Mark(0, -math.inf)
+        self._offsets: dict[bytes, list[int]] = {}
+        """For each open trace, the offset of each record, in the buffer's order."""
+        self._marks: deque[Mark] = deque()
+        self._replay_from: float | None = None
+
+    def add(self, offset: int, date: float, size: int, batch: Batch) -> None:
+        # A Collector that empties its queue writes hours of runs in seconds. Counting a quarter of the buffer as the
+        # settling time lets the finished ones leave before they crowd out those that are still open.
+        limits, settle = self.buffer.limits, self.buffer.rules.settle
+        self.time.reach(date, at_least=4 * settle * max(size / limits.size, len(batch.traces) / limits.traces))
+        self._position = offset + 1
+        if date > (self._marks[-1].date if self._marks else 0) + MARK_SECONDS:
+            self._marks.append(Mark(offset, date))
+        if batch.traces:
+            self.buffer.add_replayable(batch, size)
+        for trace_id, records in batch.traces.items():
+            self._offsets.setdefault(trace_id, []).extend([offset] * len(records))
+
+    def note_position(self, offset: int) -> None:
+        """The next message will have at least this offset."""
+        self._position = max(offset, self._position or 0)
+
+    def note_end(self, end: Mark) -> None:
+        self._end = end
+
+    def catch_up(self) -> None:
+        """Let time pass in a partition that has no more messages to show it."""
+        if self._position is not None and self._position >= self._end.offset:
+            self.time.reach(self._end.date)
+
+    def finish(self, outcomes: Sequence[tuple[Snapshot, Examination]], loaded: Sequence[list[Record]]) -> None:
+        self.buffer.finish(outcomes)
+        for (snapshot, result), records in zip(outcomes, loaded, strict=True):
+            trace_id = snapshot.trace.trace_id
+            if not result.remaining:
+                del self._offsets[trace_id]
+            elif len(result.remaining) < len(records):
+                offset_of = dict(zip([encoded for _, encoded in records], self._offsets[trace_id], strict=True))
+                self._offsets[trace_id] = [offset_of[encoded] for _, encoded in result.remaining]
+
+    def checkpoint(self) -> int | None:
+        """The oldest offset that is still needed, or None before anything is known."""
+        offset = min(map(min, self._offsets.values()), default=self._position)
+        while offset is not None and len(self._marks) > 1 and self._marks[1].offset <= offset:
+            self._marks.popleft()
+        self._replay_from = self._marks[0].date if self._offsets and self._marks else None
+        return offset
+
+    def unread(self) -> int:
+        return 0 if self._position is None else max(self._end.offset - self._position, 0)
+
+    def replay_seconds(self) -> float:
+        """The age of the last checkpoint's message."""
+        return max(self._clock.time() - (self._replay_from or math.inf), self.time.lag())
+
+    def discard(self) -> None:
+        self._store.close()
+        shutil.rmtree(self._folder)

@@ -1,0 +1,34 @@
+"""A partition's own time, by which its runs go quiet and are abandoned."""
+
+from tracescore.core.clock import Clock
+
+MAX_STEP = 1.0
+"""The most that one gap counts for. A longer one may be an outage, with the missing spans in a Collector's queue."""
+MAX_AHEAD = 60.0
+"""A timestamp further in the future than this comes from a wrong clock."""
+
+
+class StreamTime:
+    """It moves only on proof that nothing older is still to be read, so lag and a lost connection stop it.
+
+    A backlog passes at the pace at which it was written, however fast it is read. Whoever reads a partition thus closes
+    a run only at a point in the log where it had been quiet, even a replica that has lost the partition unawares.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._elapsed = clock, 0.0
+        self._started = clock.time()
+        self._heard_until: float | None = None
+
+    def monotonic(self) -> float:
+        return self._elapsed
+
+    def lag(self) -> float:
+        return max(self._clock.time() - (self._heard_until or self._started), 0)
+
+    def reach(self, date: float, at_least: float = 0.0) -> None:
+        """Everything that was written before `date` has been read."""
+        step = 0.0
+        if (self._heard_until or 0) < date < self._clock.time() + MAX_AHEAD:
+            step, self._heard_until = min(date - (self._heard_until or date), MAX_STEP), date
+        self._elapsed += max(step, at_least)

@@ -1,0 +1,74 @@
+"""Reading from the real Kafka."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+
+from support.kafka import PASSWORD, USER
+from support.processes import eventually
+from support.telemetry import fullsend_trace
+
+
+def secure(kafka, password=PASSWORD):
+    sasl = {"mechanism": "PLAIN", "username": USER, "password": password}
+    return {"brokers": [kafka.secure], "tls": {"ca_file": str(kafka.ca_file)}, "sasl": sasl}
+
+
+def test_over_tls_and_sasl_bad_messages_are_passed_over_and_an_open_run_holds_its_offset(fleet, kafka):
+    done, still_open = fullsend_trace(), fullsend_trace()
+    kafka.produce(fleet.topic, [{"value": b"\xff not OTLP"}, {"value": b"", "headers": {"otelcol.signal": "metrics"}}])
+    fleet.write(done.request(), still_open.request(still_open.spans[1:]))
+    replica = fleet.replica(kafka=secure(kafka)).start()
+    eventually(lambda: fleet.labels() == ["pass"] * 2 and fleet.uncommitted() == 1, 60)
+    assert replica.metric("tracescore_kafka_bad_messages_total", reason="undecodable") == 1
+    assert replica.metric("tracescore_kafka_bad_messages_total", reason="other_signal") == 1
+    assert replica.terminate() == 0
+    assert PASSWORD not in replica.log()
+
+    fleet.write(still_open.request([still_open.root]))
+    fleet.replica().start()
+    eventually(lambda: fleet.labels() == ["pass"] * 4 and fleet.uncommitted() == 0, 60)
+
+
+def test_while_kafka_is_out_of_reach_the_lag_grows_and_no_run_is_abandoned(fleet, kafka):
+    replica, trace = fleet.replica("--abandon-after", "12s", kafka={"session_timeout": "60s"}).start(), fullsend_trace()
+    fleet.wait_until_shared([replica])
+    fleet.write(trace.request(trace.spans[1:]))
+    eventually(lambda: replica.metric("tracescore_open_traces") == 1)
+    kafka.process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: replica.metric("tracescore_kafka_lag_seconds") > 15, 60)
+    finally:
+        kafka.process.send_signal(signal.SIGCONT)
+    fleet.write(trace.request([trace.root]))
+    assert eventually(fleet.labels, 60) == ["pass"] * 2
+    eventually(lambda: replica.metric("tracescore_kafka_lag_seconds") < 5, 60)
+
+
+def test_a_replica_that_wakes_after_losing_its_partitions_scores_nothing_that_it_half_saw(fleet):
+    sleeper, trace = fleet.replica("--abandon-after", "8s").start(), fullsend_trace()
+    fleet.wait_until_shared([sleeper])
+    fleet.write(trace.request(trace.spans[1:]))
+    eventually(lambda: sleeper.metric("tracescore_open_traces") == 1)
+    sleeper.process.send_signal(signal.SIGSTOP)
+    heir = fleet.replica().start()
+    fleet.wait_until_shared([heir])
+    sleeper.process.send_signal(signal.SIGCONT)
+    eventually(lambda: "partitions given up" in sleeper.log())
+    time.sleep(1)
+    assert fleet.labels() == []
+    fleet.write(trace.request([trace.root]))
+    assert eventually(fleet.labels, 60) == ["pass"] * 2
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [(lambda kafka: secure(kafka, "guess"), "uthentication"), (lambda _: {"topic": "absent"}, "topic 'absent'")],
+)
+def test_a_wrong_password_or_topic_stops_the_start(fleet, kafka, mistake, message):
+    replica = fleet.replica(kafka=mistake(kafka))
+    done = subprocess.run(replica.command, env=replica.env, capture_output=True, text=True, timeout=90)
+    assert (done.returncode, "Traceback" in done.stderr, "guess" in done.stderr) == (2, False, False)
+    assert message in done.stderr.splitlines()[-1]

@@ -1,0 +1,70 @@
+"""The ledger on the real PostgreSQL."""
+
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from pydantic import SecretStr
+
+from support.postgres import PASSWORD, query, scratch_schema
+from support.processes import clean_environment
+from support.scores import a_score
+from support.systems import REPOSITORY
+from tracescore.core.errors import StorageError, UserError
+from tracescore.core.ledger import Entry, Ledger
+from tracescore.core.ledger.jobs import NewJob
+from tracescore.core.postgres import Database
+
+LEDGER_TESTS = ["core/test_ledger.py", "core/test_fleet.py", "exporter/test_delivery.py", "web", "kafka"]
+
+
+@pytest.fixture
+def url(postgres, stack):
+    return SecretStr(stack.enter_context(scratch_schema(postgres.url)))
+
+
+def test_the_tests_of_the_ledger_the_deliveries_and_the_page_pass_on_it(postgres):
+    command = [f"{sys.prefix}/bin/pytest", "-q", *(f"tests/{name}" for name in LEDGER_TESTS)]
+    env = clean_environment(TEST_POSTGRES_URL=postgres.url)
+    done = subprocess.run(command, cwd=REPOSITORY, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-6000:]
+    assert query(postgres.url, "SELECT count(*) FROM pg_tables WHERE tablename = 'scores'")[0][0] > 40
+
+
+def test_replicas_that_start_together_migrate_once_and_a_newer_schema_is_refused(url):
+    migrations = [["CREATE TABLE t (a INTEGER)", "INSERT INTO t VALUES (1)"], ["UPDATE t SET a = a + 1"]]
+    with ThreadPoolExecutor(6) as pool:
+        for known in (1, 2):
+            list(pool.map(lambda some: Database(url, some, time).close(), [migrations[:known]] * 6))
+    assert query(url.get_secret_value(), "SELECT a FROM t") == [(2,)]
+    with pytest.raises(UserError, match="schema version 2 and this release reads up to 1"):
+        Database(url, migrations[:1], time)
+
+
+def test_replicas_that_commit_the_same_runs_at_once_record_and_queue_them_once(url):
+    entries = [Entry([a_score(), a_score()], jobs=[NewJob(a_score().key, "q", "{}", b"")]) for _ in range(30)]
+
+    def commit_all(_):
+        new, left = 0, list(entries)
+        with closing(Ledger(url, time)) as ledger:
+            while left:
+                try:
+                    new += len(ledger.commit(left[-1], ["a"]))
+                except StorageError:
+                    continue
+                left.pop()
+        return new
+
+    with ThreadPoolExecutor(3) as pool:
+        assert sum(pool.map(commit_all, range(3))) == 60
+    with closing(Ledger(url, time)) as ledger:
+        assert (ledger.outbox.backlogs()["a"].pending, ledger.jobs.queues()["q"].jobs) == (60, 30)
+
+
+def test_a_wrong_password_is_named_and_not_shown(postgres):
+    with pytest.raises(UserError, match="password authentication failed") as refusal:
+        Ledger(SecretStr(postgres.url.replace(PASSWORD, "not-this-one")), time)
+    assert "not-this-one" not in str(refusal.value)

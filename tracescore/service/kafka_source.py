@@ -1,0 +1,58 @@
+"""Spans that are read from Kafka, which keeps them until they are scored. Importing this needs the `cluster` extra."""
+
+import threading
+from contextlib import ExitStack, closing
+from functools import partial
+
+from prometheus_client import CollectorRegistry, Gauge
+
+from tracescore.core.address import HostPort
+from tracescore.core.clock import Clock
+from tracescore.receiver.kafka.messages import Messages
+from tracescore.receiver.kafka.partitions import Partitions
+from tracescore.receiver.kafka.reader import Reader
+from tracescore.receiver.kafka.settings import KafkaSettings
+from tracescore.service.source import Progress, Sweep
+from tracescore.service.threads import Threads
+
+
+class KafkaSource:
+    def __init__(
+        self, buffer: Partitions, settings: KafkaSettings, threads: Threads, registry: CollectorRegistry, clock: Clock
+    ) -> None:
+        self.buffer, self._threads = buffer, threads
+        self._reader = Reader(settings, buffer, Messages(registry), clock)
+        self._leaving, self._left = threading.Event(), threading.Event()
+        for name, meaning, read in (
+            ("partitions", "Partitions that this replica owns.", lambda: len(buffer.owned)),
+            ("lag_seconds", "How far behind the slowest partition is, or Kafka's silence.", self._reader.lag),
+            ("lag_messages", "Messages not read yet.", lambda: sum(each.unread() for each in buffer.all())),
+            ("replay_seconds", "The age of the oldest message that is still needed.", self._replay_seconds),
+        ):
+            Gauge(f"tracescore_kafka_{name}", meaning, registry=registry).set_function(read)
+
+    def start(self, sweep: Sweep, stack: ExitStack) -> dict[str, HostPort]:
+        self._threads.start("kafka", partial(self._read_and_sweep, sweep))
+        stack.callback(self._leaving.set)
+        return {}
+
+    def progress(self) -> Progress:
+        return Progress(len(self.buffer.owned), self._reader.lag(), self._replay_seconds())
+
+    def is_at_rest(self) -> bool:
+        return self._left.is_set()
+
+    def put_away(self) -> None:
+        pass
+
+    def _read_and_sweep(self, sweep: Sweep) -> None:
+        """By turns, so that reading waits whenever scoring does, and no partition is revoked in mid-commit."""
+        with closing(self._reader):
+            while not self._leaving.is_set():
+                self._reader.read()
+                while sweep():
+                    pass
+        self._left.set()
+
+    def _replay_seconds(self) -> float:
+        return max((partition.replay_seconds() for partition in self.buffer.all()), default=0.0)

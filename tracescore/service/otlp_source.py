@@ -1,0 +1,44 @@
+"""Spans that are sent here over gRPC or HTTP, and kept in the data folder until they are scored."""
+
+from contextlib import ExitStack, suppress
+
+from prometheus_client import CollectorRegistry
+
+from tracescore.core.address import HostPort
+from tracescore.core.errors import StorageError
+from tracescore.core.web_server import WebServer
+from tracescore.receiver.buffer import SpanBuffer
+from tracescore.receiver.grpc_server import GrpcServer
+from tracescore.receiver.http_server import otlp_application
+from tracescore.receiver.intake import Intake
+from tracescore.service import sweeper
+from tracescore.service.settings import Settings
+from tracescore.service.source import Progress, Sweep
+from tracescore.service.threads import Threads
+
+
+class OtlpSource:
+    def __init__(self, buffer: SpanBuffer, settings: Settings, threads: Threads, registry: CollectorRegistry) -> None:
+        self.buffer, self._settings, self._threads = buffer, settings, threads
+        self._intake = Intake(buffer, settings.token, registry)
+
+    def start(self, sweep: Sweep, stack: ExitStack) -> dict[str, HostPort]:
+        settings, intake = self._settings, self._intake
+        self._threads.repeat("sweeper", sweep, sweeper.PAUSE_SECONDS)
+        http = WebServer(otlp_application(intake), settings.http, settings.tls.for_http() if settings.tls else None)
+        stack.callback(http.stop)
+        grpc = GrpcServer(intake, settings.grpc, settings.tls)
+        stack.callback(grpc.stop)
+        return {"grpc": grpc.address, "http": http.address}
+
+    def progress(self) -> Progress:
+        return Progress()
+
+    def is_at_rest(self) -> bool:
+        return self.buffer.is_at_rest()
+
+    def put_away(self) -> None:
+        # With the journal emptied into chunks, the next start has nothing to replay.
+        with suppress(StorageError):
+            while self.buffer.tidy(everything=True):
+                pass
