@@ -20,7 +20,7 @@ from tracescore.core.errors import StorageError, UserError
 RECONNECT_SECONDS = 0.5
 
 # Without these, a server that vanishes without closing its connections would be waited for for many minutes.
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "application_name": "tracescore",
     "connect_timeout": 5,
     "keepalives_idle": 10,

@@ -5,7 +5,7 @@ FROM ${BASE} AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv --without-pip /opt/tracescore
-RUN python -m pip --python /opt/tracescore/bin/python install --no-cache-dir --constraint constraints.txt .
+RUN python -m pip --python /opt/tracescore/bin/python install --no-cache-dir --constraint constraints.txt ".[cluster]"
 RUN mkdir -p /var/lib/tracescore
 
 FROM ${BASE}

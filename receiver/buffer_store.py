@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tracescore.core.records import Record, pack, unpack
 from tracescore.core.database import Migration
+from tracescore.core.records import Record, pack, unpack
 from tracescore.core.sqlite import Database
 from tracescore.receiver.otlp_protobuf import from_protobuf
 from tracescore.receiver.signals import SIGNALS, Decoded

@@ -54,4 +54,6 @@ def ledger_place(tmp_path, stack):
 @pytest.fixture
 def pipeline(tmp_path, ledger_place, stack):
     """Builds a `Pipeline`, with its arguments."""
-    return lambda *arguments, **options: stack.enter_context(closing(Pipeline(tmp_path, *arguments, place=ledger_place, **options)))
+    return lambda *arguments, **options: stack.enter_context(
+        closing(Pipeline(tmp_path, *arguments, place=ledger_place, **options))
+    )

@@ -3,7 +3,7 @@
 Sharing a database lets a run's scores, its deliveries and the fact that it is closed commit together or not at all.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -11,11 +11,12 @@ from typing import Self
 from pydantic import SecretStr
 
 from tracescore.core import sqlite
-from tracescore.core.ledger.fleet import Alone, Fleet, Replica
 from tracescore.core.clock import Clock
+from tracescore.core.database import Database
 from tracescore.core.errors import UserError
 from tracescore.core.ledger.closed_traces import ClosedTraces
 from tracescore.core.ledger.digests import Digests
+from tracescore.core.ledger.fleet import Alone, Fleet, Replica
 from tracescore.core.ledger.jobs import Jobs, NewJob
 from tracescore.core.ledger.judge_usage import JudgeUsage
 from tracescore.core.ledger.kept_runs import KeptRun, KeptRuns
@@ -23,7 +24,6 @@ from tracescore.core.ledger.migrations import MIGRATIONS
 from tracescore.core.ledger.outbox import Outbox
 from tracescore.core.ledger.scores import Scores
 from tracescore.core.score import Score
-from tracescore.core.database import Database
 from tracescore.core.trace_memory import TraceMemory
 
 FILE_NAME = "ledger.db"

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from tracescore.core.ledger.table import Table
 from tracescore.core.database import Transaction
+from tracescore.core.ledger.table import Table
 from tracescore.core.trace_memory import TraceMemory
 
 CLOSED_RUN_SECONDS = 24 * 3600

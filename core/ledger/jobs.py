@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tracescore.core.ledger.table import WorkTable
 from tracescore.core.database import Transaction
+from tracescore.core.ledger.table import WorkTable
 
 
 class NewJob(NamedTuple):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tracescore.core.database import Transaction
 from tracescore.core.ledger.table import WorkTable
 from tracescore.core.score import Score, pack_scores, unpack_scores
-from tracescore.core.database import Transaction
 from tracescore.core.text import storable
 
 PARCEL_SCORES = 512

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tracescore.core.database import Transaction
 from tracescore.core.ledger.conditions import all_of
 from tracescore.core.ledger.table import Table
 from tracescore.core.score import Label, Score
-from tracescore.core.database import Transaction
 
 HOUR = 3600
 UNNAMED = "unknown"

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
+from tracescore.core.database import Database, Transaction
 from tracescore.core.ledger.score_counts import ScoreCounts
 from tracescore.core.ledger.table import Table
 from tracescore.core.score import Score
-from tracescore.core.database import Database, Transaction
 
 
 class Scores(Table):

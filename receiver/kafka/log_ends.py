@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from tracescore.core.clock import Clock
 from tracescore.receiver.kafka.partition import Mark
@@ -28,7 +28,7 @@ class LogEnds:
         now, date = self._clock.monotonic(), self._clock.time()
         # A replica with no partition asks too, to know whether that is because Kafka is out of reach.
         wanted = {
-            TopicPartition(self._topic, number): OffsetSpec.latest()
+            TopicPartition(self._topic, number): OffsetSpec.latest()  # type: ignore[no-untyped-call]
             for number in list(numbers) or [0]
             if number not in self._asked and now >= self._not_before.get(number, now)
         }

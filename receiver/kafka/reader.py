@@ -134,8 +134,9 @@ def _connect(connection: dict[str, Any], topic: str) -> AdminClient:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             causes[:] = [error.str()]
 
+    own: dict[str, Any] = {"error_cb": note, "allow.auto.create.topics": False}
     try:
-        admin = AdminClient(connection | {"error_cb": note, "allow.auto.create.topics": False})
+        admin = AdminClient(connection | own)
     except KafkaException as error:
         raise UserError(f"kafka: {error.args[0].str()}") from None
     try:

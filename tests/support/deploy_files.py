@@ -4,6 +4,7 @@ import json
 import re
 
 import yaml
+from prometheus_client.parser import text_string_to_metric_families
 
 from support.systems import REPOSITORY
 from support.telemetry import genai_trace, write_traces
@@ -24,6 +25,24 @@ def rules(kind):
 
 def dashboard():
     return json.loads(DASHBOARD.read_text())
+
+
+def documented_metrics():
+    """Each metric's type and label names."""
+    rows = re.findall(r"^\| `(\w+)` \| (\w+) \|(.*?)\|", (DOCS / "metrics.md").read_text(), re.MULTILINE)
+    return {name: (kind, set(re.findall(r"\w+", labels))) for name, kind, labels in rows}
+
+
+def served(service):
+    """As `documented_metrics`, from a running service."""
+    return {
+        family.name + ("_total" if family.type == "counter" else ""): (
+            family.type,
+            {label for sample in family.samples for label in sample.labels} - {"le"},
+        )
+        for family in text_string_to_metric_families(service.metrics_text())
+        if not family.name.startswith("process_")
+    }
 
 
 def code_blocks(page, language):

@@ -78,4 +78,5 @@ class Postgres:
 
 def query(url, statement):
     with psycopg.connect(url, autocommit=True) as connection:
-        return connection.execute(statement).fetchall()
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else []

@@ -1,10 +1,8 @@
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
-from prometheus_client import CollectorRegistry
 
 from support.processes import http
 from support.telemetry import new_id
@@ -15,7 +13,6 @@ from tracescore.core.ledger.kept_runs import KeptRun
 from tracescore.core.score import Label, Score, Subject, Verdict
 from tracescore.core.stored_run import pack_run
 from tracescore.core.web_server import WebServer
-from tracescore.receiver.buffer import BufferState
 from tracescore.service.page import open_page
 from tracescore.service.settings import Settings
 from tracescore.web.probes import probe_routes

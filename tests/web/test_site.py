@@ -1,13 +1,12 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
 from support.processes import http
 from tracescore.core.ledger import Entry
+from tracescore.core.ledger.fleet import Report
 from tracescore.core.ledger.jobs import NewJob
-from tracescore.core.ledger.fleet import Replica, Report
 
 VIEWS = ["/", "/failures", "/trace", "/run", "/status"]
 VIEWS += ["/api/trends", "/api/failures", "/api/trace", "/api/run", "/api/status"]

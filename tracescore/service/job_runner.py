@@ -30,7 +30,13 @@ class JobRunner:
     """A job leaves its queue in the commit that records its score, so a crash only repeats the work."""
 
     def __init__(
-        self, ledger: Ledger, lanes: Lanes, recorder: Recorder, threads: Threads, registry: CollectorRegistry, clock: Clock
+        self,
+        ledger: Ledger,
+        lanes: Lanes,
+        recorder: Recorder,
+        threads: Threads,
+        registry: CollectorRegistry,
+        clock: Clock,
     ) -> None:
         self._jobs, self._fleet = ledger.jobs, ledger.fleet
         self._lanes, self._recorder, self._threads, self._clock = lanes, recorder, threads, clock

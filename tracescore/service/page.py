@@ -3,13 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from prometheus_client import CollectorRegistry
-
 from tracescore.core.clock import Clock
 from tracescore.core.ledger import Ledger
 from tracescore.core.ledger.fleet import Report
-from tracescore.exporter.delivery import Delivery
-from tracescore.receiver.buffer import SpanBuffer
 from tracescore.service.settings import Settings
 from tracescore.web.documents import Documents
 from tracescore.web.reports import Reports

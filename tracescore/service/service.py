@@ -19,9 +19,6 @@ from tracescore.core.clock import Clock
 from tracescore.core.errors import StorageError
 from tracescore.core.ledger import Ledger
 from tracescore.core.ledger.fleet import CHECK_IN_SECONDS, Report
-from tracescore.receiver.kafka.partitions import Partitions
-from tracescore.service.otlp_source import OtlpSource
-from tracescore.service.source import Source
 from tracescore.core.score import Score
 from tracescore.core.web_server import WebServer
 from tracescore.exporter.delivery import Delivery
@@ -32,20 +29,20 @@ from tracescore.gate import live
 from tracescore.receiver.buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer_store import BufferStore
 from tracescore.receiver.completion import Rules
-from tracescore.receiver.grpc_server import GrpcServer
-from tracescore.receiver.http_server import otlp_application
-from tracescore.receiver.intake import Intake
+from tracescore.receiver.kafka.partitions import Partitions
 from tracescore.receiver.run_metrics import RunMetrics
 from tracescore.scorers.lanes import Lanes
 from tracescore.scorers.manifest import ANY_AGENT
 from tracescore.scorers.manifests import Manifests
 from tracescore.service import live_manifests, retention
-from tracescore.service.sweeper import Sweeper
 from tracescore.service.data_folder import own_data_folder
 from tracescore.service.job_runner import JobRunner
+from tracescore.service.otlp_source import OtlpSource
 from tracescore.service.page import open_page
 from tracescore.service.recorder import Listener, Recorder
 from tracescore.service.settings import ROWS_DESTINATION, Settings
+from tracescore.service.source import Source
+from tracescore.service.sweeper import Sweeper
 from tracescore.service.threads import Threads
 from tracescore.web.probes import probe_routes
 

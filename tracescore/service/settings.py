@@ -9,13 +9,13 @@ from pydantic import ByteSize, Field, ValidationError, field_validator
 
 from tracescore.core.address import Address, HostPort
 from tracescore.core.errors import UserError
+from tracescore.core.ledger import Place
 from tracescore.core.options import Duration, HttpUrl, Options, RelativePath, Secret
 from tracescore.core.yaml_file import YamlFile, explain, field_names
 from tracescore.exporter.destination import DestinationSettings
 from tracescore.exporter.otel_environment import destinations_from
 from tracescore.exporter.registry import AnyDestination
 from tracescore.gate.live import AnchorCheckSettings
-from tracescore.core.ledger import Place
 from tracescore.receiver.kafka.settings import KafkaSettings
 from tracescore.receiver.tls import ServerTls
 

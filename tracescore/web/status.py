@@ -7,8 +7,6 @@ from tracescore.core.clock import Clock
 from tracescore.core.ledger import Ledger
 from tracescore.core.ledger.fleet import Report
 from tracescore.core.ledger.outbox import Backlog
-from tracescore.exporter.delivery import Delivery
-from tracescore.receiver.buffer import BufferState
 from tracescore.web.documents import Document
 
 
@@ -30,7 +28,12 @@ class Status:
             "scoring_lag_s": max(each.scoring_lag for each in replicas),
             "runs_without_manifest": sum(each.runs_without_manifest for each in replicas),
             "replicas": [
-                {"host": each.host, "open_traces": each.open_traces, "partitions": each.partitions, "kafka_lag_s": each.kafka_lag}
+                {
+                    "host": each.host,
+                    "open_traces": each.open_traces,
+                    "partitions": each.partitions,
+                    "kafka_lag_s": each.kafka_lag,
+                }
                 for each in replicas
             ],
             "queues": [

@@ -236,10 +236,11 @@ groups:
           description: The oldest score for {{ $labels.destination }} has waited {{ $value | humanizeDuration }}.
           runbook_url: docs/alerts.md#tracescoredeliveriesstuck
 
+      # In a fleet, the replica that was refused need not be the one that shows the shared backlog.
       - alert: TracescoreDeliveriesRefused
         expr: |
           increase(tracescore_deliveries_total{result="refused"}[1h]) > 0
-          and ignoring (result) tracescore_delivery_set_aside > 0
+          and on (namespace, destination) tracescore_delivery_set_aside > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -256,3 +257,22 @@ groups:
           description: >-
             {{ $labels.instance }} is using the last good manifests, and will not start again until this is fixed.
           runbook_url: docs/alerts.md#tracescoremanifestrejected
+
+      - alert: TracescoreKafkaLag
+        expr: tracescore_kafka_lag_seconds > 120
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica is behind on Kafka, or cannot reach it.
+          description: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind, and so are its scores."
+          runbook_url: docs/alerts.md#tracescorekafkalag
+
+      # A replica that cannot join its group owns nothing, and so is behind on nothing.
+      - alert: TracescoreKafkaUnread
+        expr: sum by (namespace) (tracescore_kafka_partitions) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica is reading from Kafka.
+          description: The replicas are up, but none owns a partition, so runs are not being scored.
+          runbook_url: docs/alerts.md#tracescorekafkaunread

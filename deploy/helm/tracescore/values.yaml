@@ -6,10 +6,17 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Each replica has its own buffer and ledger, so all of a trace must reach the same one.
+# Outside cluster mode each replica has its own buffer, so all of a trace must reach the same one.
 replicas: 1
 # Set this to state that your Collector routes both spans and logs by trace id. More than one replica needs it.
 routedByTraceId: false
+
+# Replicas that read from Kafka and share a ledger in PostgreSQL, as a Deployment with no volume: see docs/cluster.md.
+# It needs `config.kafka`, and ignores `persistence` and `routedByTraceId`.
+cluster:
+  enabled: false
+  # The Secret that holds the database's URL.
+  databaseSecret: {name: "", key: url}
 
 # Where scores go, as OTEL_EXPORTER_OTLP_ENDPOINT: usually the Collector's receiver for scores, http://HOST:24318.
 scoresEndpoint: ""

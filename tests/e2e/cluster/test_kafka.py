@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from support.deploy_files import documented_metrics, served
 from support.kafka import PASSWORD, USER
 from support.processes import eventually
 from support.telemetry import fullsend_trace
@@ -24,6 +25,8 @@ def test_over_tls_and_sasl_bad_messages_are_passed_over_and_an_open_run_holds_it
     eventually(lambda: fleet.labels() == ["pass"] * 2 and fleet.uncommitted() == 1, 60)
     assert replica.metric("tracescore_kafka_bad_messages_total", reason="undecodable") == 1
     assert replica.metric("tracescore_kafka_bad_messages_total", reason="other_signal") == 1
+    of_kafka = {name: shape for name, shape in documented_metrics().items() if name.startswith("tracescore_kafka_")}
+    assert of_kafka == {name: shape for name, shape in served(replica).items() if name.startswith("tracescore_kafka_")}
     assert replica.terminate() == 0
     assert PASSWORD not in replica.log()
 

@@ -28,9 +28,9 @@ def install_as_documented(cluster, folder, *more_examples):
     cluster.must(command.strip() + "".join(f" --values {name}" for name in more_examples), cwd=folder)
 
 
-def admitted_pod(cluster):
-    """Creates the pod as the StatefulSet's controller would, since pod security is enforced only on pods."""
-    spec = cluster.get("statefulset", "tracescore")["spec"]
+def admitted_pod(cluster, kind="statefulset"):
+    """Creates the pod as its controller would, since pod security is enforced only on pods."""
+    spec = cluster.get(kind, "tracescore")["spec"]
     pod = {"apiVersion": "v1", "kind": "Pod", **spec["template"]}
     pod["metadata"]["name"] = "tracescore-0"
     for claim in spec.get("volumeClaimTemplates", []):
@@ -182,9 +182,26 @@ def test_routed_replicas_take_spans_only_by_their_own_names(cluster):
     assert "mine" in [volume.get("configMap", {}).get("name") for volume in admitted_pod(cluster)["volumes"]]
 
 
+def test_cluster_mode_needs_no_volume_and_gives_the_service_valid_settings(cluster, host, image):
+    cluster.must("kubectl create secret generic ledger --from-literal url=postgresql://u:p@127.0.0.1:1/d")
+    cluster.must("kubectl create secret generic kafka --from-literal password=open-sesame")
+    notes = cluster.must(f"{INSTALL} --values -", stdin=example("cluster.md", "cluster.yaml"))
+    assert "KAFKA_TOPIC=tracescore" in notes
+    assert (cluster.get("statefulset", "tracescore"), cluster.get("service", "tracescore-headless")) == (None, None)
+    assert [port["name"] for port in cluster.get("service", "tracescore")["spec"]["ports"]] == ["admin"]
+    pod = admitted_pod(cluster, "deployment")
+    assert {"name": "data", "emptyDir": {}} in pod["volumes"]
+    service = host.tracescore(host.prepare(cluster, pod, pod["containers"][0]))
+    assert "ok  kafka: topic tracescore" in run(image.bin / "tracescore", "check", cwd=host.root, **service.env)
+
+
 @pytest.mark.parametrize(
     ("values", "complaint"),
     [
+        ("cluster.enabled=true", "needs config.kafka"),
+        ("config.kafka.topic=spans", "needs cluster.enabled"),
+        ("cluster.enabled=true,cluster.databaseSecret.name=a,config.kafka.sasl.password=b", "put it in a Secret"),
+        ("config.database_url=postgresql://db", "put it in a Secret"),
         ("replicas=2", "route spans and logs by trace id"),
         ("image.repository=", "no image is published"),
         ("replicaCount=2", "replicaCount"),

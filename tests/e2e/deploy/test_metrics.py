@@ -9,7 +9,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.deploy_files import COMPOSE, DASHBOARD, DOCS, RULES, code_blocks, dashboard, read_yaml, write_anchors
+from support.deploy_files import COMPOSE, DASHBOARD, DOCS, RULES, code_blocks, dashboard, documented_metrics, served, read_yaml, write_anchors
 from support.processes import eventually, http
 from support.service import Tracescore
 from support.stand_in import Answer, StandIn
@@ -46,25 +46,13 @@ def busy(tmp_path_factory):
         yield SimpleNamespace(service=service, prometheus=prometheus)
 
 
-def served(service):
-    """Each metric's type and label names."""
-    return {
-        family.name + ("_total" if family.type == "counter" else ""): (
-            family.type,
-            {label for sample in family.samples for label in sample.labels} - {"le"},
-        )
-        for family in text_string_to_metric_families(service.metrics_text())
-        if not family.name.startswith("process_")
-    }
-
-
 def filled(query):
     return re.sub(r"\$\w+", lambda variable: VARIABLES[variable[0]], query)
 
 
 def test_the_reference_lists_exactly_the_metrics_that_are_served(busy):
-    rows = re.findall(r"^\| `(\w+)` \| (\w+) \|(.*?)\|", (DOCS / "metrics.md").read_text(), re.MULTILINE)
-    assert {name: (kind, set(re.findall(r"\w+", labels))) for name, kind, labels in rows} == served(busy.service)
+    listed = {name: shape for name, shape in documented_metrics().items() if not name.startswith("tracescore_kafka_")}
+    assert listed == served(busy.service)
 
 
 def test_every_metric_named_in_the_rules_the_dashboard_and_the_docs_exists(busy):
@@ -72,7 +60,7 @@ def test_every_metric_named_in_the_rules_the_dashboard_and_the_docs_exists(busy)
     for path in [RULES, DASHBOARD, REPOSITORY / "README.md", *DOCS.rglob("*.md")]:
         # A name with a colon is recorded by a rule, and one with a star stands for several.
         named = set(re.findall(r"(?<![\w:/.-])tracescore_\w+(?![\w:*])", path.read_text()))
-        assert named - stored - set(served(busy.service)) == set(), path
+        assert named - stored - set(documented_metrics()) == set(), path
 
 
 @pytest.mark.parametrize("panel", PANELS, ids=lambda panel: panel["title"])

@@ -135,6 +135,24 @@ LIVES = {
         "pod is using the last good manifests, and will not start again until this is fixed.",
         POD,
     ),
+    "TracescoreKafkaLag": (
+        [UP, gauge("tracescore_kafka_lag_seconds", *trouble(1, 900), **POD)],
+        120,
+        125,
+        "pod is 15m 0s behind, and so are its scores.",
+        POD,
+    ),
+    "TracescoreKafkaUnread": (
+        [
+            UP,
+            gauge("tracescore_kafka_partitions", *trouble(6, 0), **POD),
+            gauge("tracescore_kafka_partitions", *trouble(0, 0), instance="spare"),
+        ],
+        120,
+        125,
+        "The replicas are up, but none owns a partition, so runs are not being scored.",
+        {},
+    ),
 }
 
 
@@ -186,6 +204,15 @@ def test_a_stricter_version_is_not_compared_with_the_old_one(tmp_path):
 def test_a_busy_neighbour_does_not_hide_a_fall(tmp_path, other):
     story = Story(UP, *FALL, *scores((360, {"pass": 10_000}), **other))
     story.says(240, "TracescorePassRateBelowObjective", f"{HALF}.", **MEASUREMENT).check(tmp_path)
+
+
+def test_a_refusal_is_seen_when_another_replica_shows_the_backlog(tmp_path):
+    refused = counter("tracescore_deliveries_total", (60, 60), instance="b", destination="jaeger", result="refused")
+    shown = [
+        gauge("tracescore_delivery_set_aside", (60, value), instance=name, destination="jaeger")
+        for name, value in (("a", 60), ("b", 0))
+    ]
+    Story(UP, refused, *shown).only(60, "TracescoreDeliveriesRefused").check(tmp_path)
 
 
 def test_replicas_reach_the_minimum_together(tmp_path):

@@ -28,8 +28,17 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if not .Values.image.repository -}}
   {{- fail "set image.repository: no image is published, so build deploy/Dockerfile and push it to your registry" -}}
 {{- end -}}
-{{- if and (gt (int .Values.replicas) 1) (not .Values.routedByTraceId) -}}
-  {{- fail "more than one replica would split runs between them: route spans and logs by trace id (see docs/deploy.md), then set routedByTraceId=true" -}}
+{{- if .Values.cluster.enabled -}}
+  {{- if not (and .Values.config.kafka .Values.cluster.databaseSecret.name) -}}
+    {{- fail "cluster mode needs config.kafka and cluster.databaseSecret.name (see docs/cluster.md)" -}}
+  {{- end -}}
+  {{- if kindIs "string" (dig "sasl" "password" nil .Values.config.kafka) -}}
+    {{- fail "config.kafka.sasl.password would be readable in a ConfigMap: put it in a Secret, and write {env: NAME} or {file: PATH}" -}}
+  {{- end -}}
+{{- else if .Values.config.kafka -}}
+  {{- fail "config.kafka needs cluster.enabled=true" -}}
+{{- else if and (gt (int .Values.replicas) 1) (not .Values.routedByTraceId) -}}
+  {{- fail "more than one replica would split runs between them: route spans and logs by trace id (see docs/deploy.md), then set routedByTraceId=true; or use cluster mode" -}}
 {{- end -}}
 {{- if and .Values.manifests .Values.existingManifestsConfigMap -}}
   {{- fail "give manifests or existingManifestsConfigMap, not both" -}}
@@ -39,7 +48,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
     {{- fail (printf "remove config.%s: the chart sets it" $key) -}}
   {{- end -}}
 {{- end -}}
-{{- range $key := list "token" "admin_token" -}}
+{{- range $key := list "token" "admin_token" "database_url" -}}
   {{- if and (get $.Values.config $key) (not (kindIs "map" (get $.Values.config $key))) -}}
     {{- fail (printf "config.%s would be readable in a ConfigMap: put it in a Secret, and write {env: NAME} or {file: PATH}" $key) -}}
   {{- end -}}

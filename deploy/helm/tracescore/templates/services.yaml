@@ -8,11 +8,12 @@ spec:
   selector: {{- include "tracescore.selector" . | nindent 4 }}
   ports:
     {{- /* This Service spreads connections at random, so with replicas it takes no spans. */}}
-    {{- if le (int .Values.replicas) 1 }}
+    {{- if and (le (int .Values.replicas) 1) (not .Values.cluster.enabled) }}
     - {name: otlp-grpc, port: 14317, targetPort: otlp-grpc, appProtocol: grpc}
     - {name: otlp-http, port: 14318, targetPort: otlp-http}
     {{- end }}
     - {name: admin, port: 9464, targetPort: admin}
+{{- if not .Values.cluster.enabled }}
 ---
 apiVersion: v1
 kind: Service
@@ -28,3 +29,4 @@ spec:
   ports:
     - {name: otlp-grpc, port: 14317, targetPort: otlp-grpc, appProtocol: grpc}
     - {name: otlp-http, port: 14318, targetPort: otlp-http}
+{{- end }}

@@ -1,16 +1,20 @@
 {{- include "tracescore.validate" . -}}
 {{- $name := include "tracescore.name" . -}}
 {{- $manifests := include "tracescore.manifestsConfigMap" . -}}
+{{- $cluster := .Values.cluster.enabled -}}
+{{- $persistent := and .Values.persistence.enabled (not $cluster) -}}
 apiVersion: apps/v1
-kind: StatefulSet
+kind: {{ ternary "Deployment" "StatefulSet" $cluster }}
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
   labels: {{- include "tracescore.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if not $cluster }}
   serviceName: {{ $name }}-headless
   podManagementPolicy: Parallel
+  {{- end }}
   selector:
     matchLabels: {{- include "tracescore.selector" . | nindent 6 }}
   template:
@@ -46,6 +50,10 @@ spec:
             {{- if $manifests }}
             - {name: TRACESCORE_MANIFESTS, value: /etc/tracescore/manifests}
             {{- end }}
+            {{- if $cluster }}
+            - name: TRACESCORE_DATABASE_URL
+              valueFrom: {secretKeyRef: {{ toJson .Values.cluster.databaseSecret }}}
+            {{- end }}
             {{- with .Values.scoresEndpoint }}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
             {{- end }}
@@ -54,8 +62,10 @@ spec:
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
+            {{- if not $cluster }}
             - {name: otlp-grpc, containerPort: 14317}
             - {name: otlp-http, containerPort: 14318}
+            {{- end }}
             - {name: admin, containerPort: 9464}
           # Five minutes, since a start after a crash first reads the buffer back.
           startupProbe:
@@ -92,11 +102,11 @@ spec:
         {{- range $index, $secret := .Values.secretMounts }}
         - {name: secret-{{ $index }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}
-        {{- if not .Values.persistence.enabled }}
+        {{- if not $persistent }}
         - {name: data, emptyDir: {}}
         {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
-  {{- if .Values.persistence.enabled }}
+  {{- if $persistent }}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim
