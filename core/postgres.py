@@ -4,7 +4,7 @@ import math
 import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -99,8 +99,7 @@ class Database:
     def _transaction(self, begin: str) -> Iterator[Transaction]:
         with self._lock:
             try:
-                connection = self._connection = self._connection or self._connect()
-                connection.execute(begin)
+                connection = self._begin(begin)
                 yield Transaction(connection)
                 connection.execute("COMMIT")
             except BaseException as error:
@@ -109,6 +108,17 @@ class Database:
                 if isinstance(error, _PASSING):
                     raise StorageError(f"PostgreSQL: {_first_line(error)}") from None
                 raise
+
+    def _begin(self, begin: str) -> psycopg.Connection:
+        if self._connection:
+            # A connection that was lost while it was idle is no reason to fail.
+            with suppress(psycopg.OperationalError):
+                self._connection.execute(begin)
+                return self._connection
+            self._disconnect()
+        self._connection = self._connect()
+        self._connection.execute(begin)
+        return self._connection
 
     def _connect(self) -> psycopg.Connection:
         # Threads that queued behind a failed attempt do not each wait for one of their own.

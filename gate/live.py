@@ -99,6 +99,11 @@ class AnchorChecks:
         self._work = self._run(check)
         return True
 
+    def stand_down(self) -> None:
+        """Another replica runs the checks, so any results here would only grow stale."""
+        self._checks, self._work = [_Check(check.settings) for check in self._checks], iter(())
+        self._publish()
+
     def _run(self, check: _Check) -> Iterator[bool]:
         manifests = self._manifests()
         try:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tracescore.core.database import Transaction
 from tracescore.core.ledger.table import PRUNE_STEP, Table
 from tracescore.core.run import Run
 from tracescore.core.score import Subject
-from tracescore.core.database import Transaction
 from tracescore.core.stored_run import unpack_run
 
 

@@ -47,7 +47,7 @@ class Partition:
         self.time.reach(date, at_least=4 * settle * max(size / limits.size, len(batch.traces) / limits.traces))
         self._position = offset + 1
         if date > (self._marks[-1].date if self._marks else 0) + MARK_SECONDS:
-            self._marks.append(Mark(offset, date))
+            self._marks.append(Mark(offset, min(date, self._clock.time())))
         if batch.traces:
             self.buffer.add_replayable(batch, size)
         for trace_id, records in batch.traces.items():

@@ -28,7 +28,9 @@ class StreamTime:
 
     def reach(self, date: float, at_least: float = 0.0) -> None:
         """Everything that was written before `date` has been read."""
-        step = 0.0
-        if (self._heard_until or 0) < date < self._clock.time() + MAX_AHEAD:
-            step, self._heard_until = min(date - (self._heard_until or date), MAX_STEP), date
+        step, latest = 0.0, self._clock.time() + MAX_AHEAD
+        # What was heard is in the future only if this machine's date has been set back.
+        heard = self._heard_until if self._heard_until and self._heard_until < latest else None
+        if (heard or 0) < date < latest:
+            step, self._heard_until = min(date - (heard or date), MAX_STEP), date
         self._elapsed += max(step, at_least)

@@ -65,6 +65,14 @@ def test_runs_settle_and_are_abandoned_only_while_the_end_of_the_log_is_in_sight
     assert service.labels() == ["pass"] * 2 + ["skip"] * 2
 
 
+def test_a_date_that_is_set_back_does_not_stop_the_scoring(replica):
+    service = replica()
+    service.read(fullsend_trace())
+    service.clock.date_offset -= HOUR
+    service.idle(4)
+    assert service.labels() == ["pass"] * 2
+
+
 def test_a_gap_in_the_log_abandons_nothing(replica):
     service, trace = replica(), fullsend_trace()
     service.read(trace, trace.spans[1:], ago=5 * HOUR)

@@ -142,7 +142,12 @@ class Service:
         stack.callback(self._stop_work)
         self._check_in()
         threads.repeat("fleet", self._check_in, CHECK_IN_SECONDS)
-        threads.repeat("anchors", lambda: ledger.fleet.leads and anchors.step(), live.PAUSE_SECONDS, joined=False)
+        threads.repeat(
+            "anchors",
+            lambda: anchors.step() if ledger.fleet.leads else anchors.stand_down(),
+            live.PAUSE_SECONDS,
+            joined=False,
+        )
         threads.repeat("manifests", self._manifests.poll, live_manifests.POLL_SECONDS)
         threads.repeat("retention", pruner.prune, retention.PAUSE_SECONDS)
         threads.start("jobs", self._jobs.run)

@@ -2,11 +2,10 @@
 
 import signal
 import subprocess
-import time
 
 import pytest
 
-from support.deploy_files import documented_metrics, served
+from support.deploy_files import documented_metrics, served, write_anchors
 from support.kafka import PASSWORD, USER
 from support.processes import eventually
 from support.telemetry import fullsend_trace
@@ -50,20 +49,28 @@ def test_while_kafka_is_out_of_reach_the_lag_grows_and_no_run_is_abandoned(fleet
     eventually(lambda: replica.metric("tracescore_kafka_lag_seconds") < 5, 60)
 
 
-def test_a_replica_that_wakes_after_losing_its_partitions_scores_nothing_that_it_half_saw(fleet):
-    sleeper, trace = fleet.replica("--abandon-after", "8s").start(), fullsend_trace()
+def test_a_leader_that_wakes_after_losing_its_place_scores_nothing_half_seen_and_leads_no_more(fleet, tmp_path):
+    config, trace = {"anchor_checks": [{"anchors": str(write_anchors(tmp_path))}]}, fullsend_trace()
+    sleeper = fleet.replica("--abandon-after", "15s", config=config).start()
+    heir = fleet.replica(config=config)
     fleet.wait_until_shared([sleeper])
+    eventually(lambda: checks_anchors(sleeper))
     fleet.write(trace.request(trace.spans[1:]))
     eventually(lambda: sleeper.metric("tracescore_open_traces") == 1)
+
     sleeper.process.send_signal(signal.SIGSTOP)
-    heir = fleet.replica().start()
+    assert not checks_anchors(heir.start())
     fleet.wait_until_shared([heir])
+    eventually(lambda: checks_anchors(heir), 90)
     sleeper.process.send_signal(signal.SIGCONT)
-    eventually(lambda: "partitions given up" in sleeper.log())
-    time.sleep(1)
+    eventually(lambda: "partitions given up" in sleeper.log() and not checks_anchors(sleeper), 60)
     assert fleet.labels() == []
     fleet.write(trace.request([trace.root]))
     assert eventually(fleet.labels, 60) == ["pass"] * 2
+
+
+def checks_anchors(replica):
+    return bool(replica.metric("tracescore_anchor_last_check_timestamp_seconds"))
 
 
 @pytest.mark.parametrize(

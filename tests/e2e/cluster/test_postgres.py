@@ -64,6 +64,18 @@ def test_replicas_that_commit_the_same_runs_at_once_record_and_queue_them_once(u
         assert (ledger.outbox.backlogs()["a"].pending, ledger.jobs.queues()["q"].jobs) == (60, 30)
 
 
+def test_an_outage_is_a_storage_error_and_an_idle_connection_survives_it_unnoticed(postgres, url):
+    with closing(Ledger(url, time)) as busy, closing(Ledger(url, time)) as idle:
+        busy.commit(Entry([a_score()]), ["a"])
+        postgres.crash()
+        try:
+            with pytest.raises(StorageError):
+                busy.outbox.backlogs()
+        finally:
+            postgres.start()
+        assert idle.outbox.backlogs()["a"].pending == 1
+
+
 def test_a_wrong_password_is_named_and_not_shown(postgres):
     with pytest.raises(UserError, match="password authentication failed") as refusal:
         Ledger(SecretStr(postgres.url.replace(PASSWORD, "not-this-one")), time)

@@ -7,9 +7,19 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from prometheus_client.parser import text_string_to_metric_families
 
-from support.deploy_files import COMPOSE, DASHBOARD, DOCS, RULES, code_blocks, dashboard, documented_metrics, served, read_yaml, write_anchors
+from support.deploy_files import (
+    COMPOSE,
+    DASHBOARD,
+    DOCS,
+    RULES,
+    code_blocks,
+    dashboard,
+    documented_metrics,
+    read_yaml,
+    served,
+    write_anchors,
+)
 from support.processes import eventually, http
 from support.service import Tracescore
 from support.stand_in import Answer, StandIn
