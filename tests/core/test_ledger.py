@@ -11,6 +11,7 @@ from tracescore.core.errors import UserError
 from tracescore.core.ledger import Entry, Ledger
 from tracescore.core.ledger.jobs import NewJob
 from tracescore.core.ledger.kept_runs import Wanted
+from tracescore.core.ledger.score_search import ScoreSearch
 from tracescore.core.sqlite import Database
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.service.retention import Retention
@@ -24,6 +25,20 @@ def test_a_key_is_recorded_and_queued_once(ledger_place, clock):
         assert ledger.commit(Entry([first]), ["a"]) == [first]
         assert ledger.commit(Entry([first._replace(value=0.5), second, second]), ["a"]) == [second]
         assert ledger.outbox.backlogs()["a"].pending == 2
+
+
+def test_text_and_numbers_come_back_as_they_were(ledger_place, clock):
+    score = a_score("fail", explanation="a\tb\n\\N \\. 100% ? \N{SNOWMAN}", value=1 / 3, details={"k": "\0'"})
+    with closing(Ledger(ledger_place, clock)) as ledger:
+        ledger.commit(Entry([score]), ["a"])
+        [found] = ScoreSearch(ledger.database).of_run(*score.key[:2])
+        assert [parcel.scores for parcel in ledger.outbox.due("a", 0).values()] == [[score]]
+    assert (found.explanation, found.value, found.details, found.reason) == (
+        score.explanation,
+        1 / 3,
+        score.details,
+        None,
+    )
 
 
 def test_a_repeated_commit_queues_no_job_twice_nor_one_that_is_done(ledger_place, clock):
