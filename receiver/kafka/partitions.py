@@ -13,7 +13,7 @@ from tracescore.receiver.buffer import TURN_BYTES, TURN_RECORDS, BufferState, Li
 from tracescore.receiver.completion import Examination, Rules
 from tracescore.receiver.kafka.partition import Partition
 
-FOLDER_NAME = "partitions"
+FOLDER_NAME = "kafka-scratch"
 
 
 class _Taken(NamedTuple):

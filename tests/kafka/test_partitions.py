@@ -8,7 +8,7 @@ from support.pipeline import HOUR, Pipeline
 from support.telemetry import decoded, fullsend_trace
 from tracescore.receiver.batch import sort_by_trace
 from tracescore.receiver.kafka.partition import Mark
-from tracescore.receiver.kafka.partitions import Partitions
+from tracescore.receiver.kafka.partitions import FOLDER_NAME, Partitions
 
 
 class Replica(Pipeline):
@@ -134,7 +134,7 @@ def test_a_new_owner_finishes_open_runs_and_does_not_score_half_replayed_ones(re
     service.idle(3)
     assert service.checkpoint() == 1
     service.buffer.revoke(0)
-    assert (service.buffer.state().traces, list((service.folder / "partitions").iterdir())) == (0, [])
+    assert (service.buffer.state().traces, list((service.folder / FOLDER_NAME).iterdir())) == (0, [])
 
     service.buffer.assign(0)
     for offset in (1, 2):
