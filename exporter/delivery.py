@@ -50,7 +50,7 @@ class Delivery:
         self._destination, self._outbox, self._metrics, self._clock = destination, outbox, metrics, clock
         self._explanations = explanations
         self._log = log.bind(destination=name)
-        self._failures = 0
+        self._failures, self._last_failure = 0, 0.0
         self._last_complaint: str | None = None
         self._news = threading.Event()
         metrics.add_destination(name)
@@ -79,7 +79,7 @@ class Delivery:
                 return None
             scores = [score for parcel in parcels.values() for score in parcel.scores]
             try:
-                receipt = send_dividing(self._destination, self._redacted(scores))
+                receipt = self._send(scores)
             except Unavailable:
                 self._outbox.release(list(parcels))
                 raise
@@ -92,14 +92,22 @@ class Delivery:
         self._succeeded(len(scores), left_over)
         return 0.0
 
-    def _redacted(self, scores: list[Score]) -> list[Score]:
-        return scores if self._explanations else [score._replace(explanation="") for score in scores]
+    def _send(self, scores: list[Score]) -> Receipt:
+        redacted = scores if self._explanations else [score._replace(explanation="") for score in scores]
+        try:
+            return send_dividing(self._destination, redacted)
+        except Unavailable:
+            raise
+        except Exception as error:  # noqa: BLE001 - a fault in one destination must not stop the service
+            raise Unavailable("unreachable", f"unexpected {type(error).__name__}") from None
 
     def _left_over(self, parcel: Parcel, receipt: Receipt) -> list[Parcel]:
         if not receipt.refused and not receipt.early:
             return []
         now = self._clock.time()
         since = now if parcel.waiting_since is None else min(parcel.waiting_since, now)
+        # The trace could not arrive either while the destination was down.
+        since = max(since, min(self._last_failure, now))
         gave_up = now - since >= self._destination.wait_for_trace
         early_fate = "the destination never received the trace" if gave_up else None
         refusals = {score.key: early_fate for score in receipt.early} | {s.key: why for s, why in receipt.refused}
@@ -111,7 +119,7 @@ class Delivery:
         return [Parcel(scores, parcel.created_at, due_at, since, refusal) for refusal, scores in groups.items()]
 
     def _failed(self, error: Unavailable) -> float:
-        self._failures += 1
+        self._failures, self._last_failure = self._failures + 1, self._clock.time()
         self._metrics.failed(self.name, error.trouble)
         self._complain("cannot deliver scores; they are kept and will be sent again", str(error))
         return max(backoff(self._failures), error.retry_after or 0)

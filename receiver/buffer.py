@@ -124,10 +124,18 @@ class SpanBuffer:
                 len(schedule.traces), len(schedule.waiting), self._size, schedule.lag(self._heard_until())
             )
 
-    def is_at_rest(self) -> bool:
-        """Whether no run is about to be scored."""
+    def any_ending(self) -> bool:
         with self._changed:
-            return not self._taken and not any(trace.ending for trace in reversed(self._schedule.traces.values()))
+            return any(trace.ending for trace in reversed(self._schedule.traces.values()))
+
+    def is_at_rest(self) -> bool:
+        """Whether no trace is being examined, or is due to be."""
+        with self._changed:
+            return not self._taken and not self.state().lag
+
+    def stop_time(self) -> None:
+        """No more can be received, so from now on no trace counts as quieter."""
+        self._receiving[self] = self._now()
 
     @contextmanager
     def receiving(self) -> Iterator[None]:

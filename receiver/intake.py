@@ -15,9 +15,9 @@ from pydantic import SecretStr
 
 from tracescore.core.errors import StorageError
 from tracescore.core.web_server import bears_token
-from tracescore.receiver.batch import REJECTIONS
 from tracescore.receiver.buffer import Overloaded, SpanBuffer
-from tracescore.receiver.signals import SIGNALS, Decoded, Signal, Undecodable
+from tracescore.receiver.record_metrics import RecordMetrics
+from tracescore.receiver.signals import Decoded, Signal, Undecodable
 
 RETRY_SECONDS = 1
 BODY_SECONDS = 30.0
@@ -60,31 +60,12 @@ class Intake:
         self._buffer, self._token = buffer, token
         self._storage_failing = False
         self._large_turn = threading.Lock()
-        self._accepted = Counter(
-            "tracescore_records_accepted", "Spans and log records written to the buffer.", ["signal"], registry=registry
-        )
-        self._ignored = Counter(
-            "tracescore_records_ignored",
-            "Scores that came back, and log records without message content.",
-            ["signal"],
-            registry=registry,
-        )
-        self._rejected = Counter(
-            "tracescore_records_rejected",
-            "Bad spans and log records, left out of requests that were otherwise accepted.",
-            ["signal", "reason"],
-            registry=registry,
-        )
+        self._records = RecordMetrics(registry)
         self._refused = Counter(
             "tracescore_requests_refused", "Requests that were refused whole.", ["reason"], registry=registry
         )
         for problem in Problem:
             self._refused.labels(problem.reason)
-        for signal in SIGNALS:
-            self._accepted.labels(signal)
-            self._ignored.labels(signal)
-            for reason in REJECTIONS:
-                self._rejected.labels(signal, reason)
 
     def authenticate(self, authorization: str) -> None:
         if not bears_token(authorization, self._token):
@@ -105,10 +86,7 @@ class Intake:
             self._storage_failing = True
             raise self.refusal(Problem.STORAGE, "the buffer cannot be written") from None
         self._storage_failing = False
-        self._accepted.labels(signal.name).inc(batch.accepted)
-        self._ignored.labels(signal.name).inc(batch.ignored)
-        for reason, count in batch.rejected.items():
-            self._rejected.labels(signal.name, reason).inc(count)
+        self._records.count(signal, batch)
         partial = {signal.rejected_field: batch.rejected.total(), "error_message": batch.complaint}
         return signal.response(partial_success=partial if batch.rejected.total() else None)
 

@@ -14,7 +14,7 @@ from tracescore.core import sqlite
 from tracescore.core.clock import Clock
 from tracescore.core.database import Database
 from tracescore.core.errors import UserError
-from tracescore.core.ledger.closed_traces import ClosedTraces
+from tracescore.core.ledger.closed_traces import CLOSED_RUN_SECONDS, ClosedTraces
 from tracescore.core.ledger.digests import Digests
 from tracescore.core.ledger.fleet import Alone, Fleet, Replica
 from tracescore.core.ledger.jobs import Jobs, NewJob
@@ -44,11 +44,11 @@ class Entry:
 
 
 class Ledger:
-    def __init__(self, place: Place, clock: Clock) -> None:
+    def __init__(self, place: Place, clock: Clock, remember_closed_for: float = CLOSED_RUN_SECONDS) -> None:
         self.database, self.fleet = _open(place, clock)
         self._clock = clock
         self.scores = Scores(self.database)
-        self.closed_traces = ClosedTraces(self.database)
+        self.closed_traces = ClosedTraces(self.database, remember_closed_for)
         self.outbox = Outbox(self.database, self.fleet)
         self.jobs = Jobs(self.database, self.fleet)
         self.kept_runs = KeptRuns(self.database)

@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 
-from tracescore.core.database import Transaction
+from tracescore.core.database import Database, Transaction
 from tracescore.core.ledger.table import Table
 from tracescore.core.trace_memory import TraceMemory
 
-CLOSED_RUN_SECONDS = 24 * 3600
+CLOSED_RUN_SECONDS = 24 * 3600.0
 PLAIN_TRAFFIC_SECONDS = 2 * 3600
 
 
 class ClosedTraces(Table):
+    def __init__(self, database: Database, seconds: float) -> None:
+        super().__init__(database)
+        self._seconds, self._plain_seconds = seconds, min(seconds, PLAIN_TRAFFIC_SECONDS)
+
     def add(self, transaction: Transaction, memories: Mapping[bytes, TraceMemory], now: float) -> None:
         """Each row adds to what is remembered of its trace."""
         transaction.execute_each(
             "INSERT INTO closed_traces (trace_id, expires_at, memory) VALUES (?, ?, ?)",
             [
-                (trace_id, now + (CLOSED_RUN_SECONDS if memory.closed else PLAIN_TRAFFIC_SECONDS), memory.pack())
+                (trace_id, now + (self._seconds if memory.closed else self._plain_seconds), memory.pack())
                 for trace_id, memory in memories.items()
             ],
         )

@@ -108,7 +108,10 @@ class _Caller:
 
     def _check_budget(self, endpoint: JudgeEndpoint) -> None:
         with self._state:
-            self._start_day(endpoint)
+            try:
+                self._start_day(endpoint)
+            except StorageError:
+                raise Outage("judge_unavailable", "the day's budget cannot be read from the ledger") from None
             if endpoint.daily_tokens is not None and self._spent >= endpoint.daily_tokens:
                 raise JudgeError("judge_budget", f"today's budget of {endpoint.daily_tokens:,} judge tokens is spent")
 

@@ -136,3 +136,14 @@ def test_explanations_can_be_left_out(ledger, destination, clock):
     record(ledger, 1)
     drain(Delivery("a", destination, ledger.outbox, DeliveryMetrics(CollectorRegistry()), clock, explanations=False))
     assert destination.taken[0].explanation == ""
+
+
+def test_an_outage_does_not_count_as_waiting_for_a_trace(ledger, delivery, destination, clock):
+    record(ledger, 1)
+    for react in (lambda batch: Receipt(early=list(batch)), raising(ZeroDivisionError())):
+        destination.react = react
+        clock.sleep(1000)
+        delivery.step()
+    destination.react = lambda batch: Receipt(early=list(batch))
+    delivery.step()
+    assert ledger.outbox.backlogs()["a"][:2] == (1, 0)

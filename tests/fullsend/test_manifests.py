@@ -108,17 +108,20 @@ def test_an_agent_without_a_local_manifest_gets_the_stock_one_unless_offline(job
     assert len(job.rows()) == 1
 
 
-@pytest.mark.parametrize("scorer", ["'planted:check'", f"!!binary {base64.b64encode(b'planted:check').decode()}"])
-def test_a_fetched_manifest_imports_no_code(job, github, tmp_path, monkeypatch, scorer):
+@pytest.mark.parametrize(
+    ("scorer", "rows"),
+    [
+        ("'planted:check'", [("trace_fitness", "pass", None), ("planted:check", "skip", "untrusted_manifest")]),
+        (f"!!binary {base64.b64encode(b'planted:check').decode()}", []),
+    ],
+)
+def test_a_fetched_manifest_imports_no_code(job, github, tmp_path, monkeypatch, scorer, rows):
     (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w').close()")
     monkeypatch.syspath_prepend(tmp_path)
     publish(github, STOCK + f"  - {{id: em-9, version: 1, scorer: {scorer}}}")
     job.run("--agent", "triage")
     assert not (tmp_path / "imported").exists()
-    assert [(row["name"], row["label"], row.get("reason")) for row in job.rows()] == [
-        ("trace_fitness", "pass", None),
-        ("planted:check", "skip", "untrusted_manifest"),
-    ]
+    assert [(row["name"], row["label"], row.get("reason")) for row in job.rows()] == rows
 
 
 def test_a_fetched_manifest_calls_no_judge_and_may_name_an_unknown_scorer(job, github, stand_in):

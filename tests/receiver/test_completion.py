@@ -281,3 +281,15 @@ def test_a_run_that_lost_a_sub_agent_to_abandonment_is_never_passed(pipeline, gi
     service.send(trace, trace.spans[:-given_up])
     service.wait(2)
     assert (service.scores[-1].subject.agent, service.scores[-1].reason) == ("boss", "incomplete")
+
+
+def test_no_run_settles_once_the_listeners_are_closing(pipeline):
+    service, trace = pipeline(HEALTH), fullsend_trace(unmatched=True)
+    service.send(trace, trace.spans[:-1])
+    service.buffer.stop_time()
+    service.wait(10)
+    assert service.buffer.is_at_rest()
+    service.crash()
+    service.send(trace, trace.spans[-1:])
+    service.wait(2)
+    assert service.labels() == ["fail"]

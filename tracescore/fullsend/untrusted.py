@@ -36,7 +36,6 @@ def parse_untrusted(file: YamlFile) -> Manifest:
 
 
 def _is_allowed(name: object, file: YamlFile) -> bool:
-    # Not only text can name a module: validation would turn YAML's `!!binary` into text later on.
     if not isinstance(name, str):
         return False
     if name in BUILT_IN:

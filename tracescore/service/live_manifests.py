@@ -54,12 +54,13 @@ class LiveManifests:
                 raise UserError(seen)
             self._adopt(Manifests.parse(seen))
             self._reloads.labels("loaded").inc()
-        except UserError as error:
-            log.error("manifests rejected; the last good set stays in use", error=str(error))
-            self._rejected.set(1)
-            self._reloads.labels("rejected").inc()
         except StorageError:
             return
+        except Exception as error:  # noqa: BLE001 - no edit may stop the service
+            why = str(error) if isinstance(error, UserError) else f"unexpected {type(error).__name__}"
+            log.error("manifests rejected; the last good set stays in use", error=why)
+            self._rejected.set(1)
+            self._reloads.labels("rejected").inc()
         self._handled = seen
 
     def _read(self) -> dict[Path, bytes] | str:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from prometheus_client import CollectorRegistry
 
 from tracescore.core.address import HostPort
+from tracescore.core.clock import Clock
 from tracescore.core.errors import StorageError
 from tracescore.core.web_server import WebServer
 from tracescore.receiver.buffer import SpanBuffer
@@ -16,10 +17,14 @@ from tracescore.service.settings import Settings
 from tracescore.service.source import Progress, Sweep
 from tracescore.service.threads import Threads
 
+MAX_SETTLING_SECONDS = 5.0
+
 
 class OtlpSource:
-    def __init__(self, buffer: SpanBuffer, settings: Settings, threads: Threads, registry: CollectorRegistry) -> None:
-        self.buffer, self._settings, self._threads = buffer, settings, threads
+    def __init__(
+        self, buffer: SpanBuffer, settings: Settings, threads: Threads, registry: CollectorRegistry, clock: Clock
+    ) -> None:
+        self.buffer, self._settings, self._threads, self._clock = buffer, settings, threads, clock
         self._intake = Intake(buffer, settings.token, registry)
 
     def start(self, sweep: Sweep, stack: ExitStack) -> dict[str, HostPort]:
@@ -29,6 +34,7 @@ class OtlpSource:
         stack.callback(http.stop)
         grpc = GrpcServer(intake, settings.grpc, settings.tls)
         stack.callback(grpc.stop)
+        stack.callback(self._let_runs_settle)
         return {"grpc": grpc.address, "http": http.address}
 
     def progress(self) -> Progress:
@@ -42,3 +48,10 @@ class OtlpSource:
         with suppress(StorageError):
             while self.buffer.tidy(everything=True):
                 pass
+
+    def _let_runs_settle(self) -> None:
+        """Done while still listening, since silence means nothing once spans can no longer come in."""
+        deadline = self._clock.monotonic() + min(self._settings.settle + 1, MAX_SETTLING_SECONDS)
+        while self.buffer.any_ending() and not self._threads.failed.is_set() and self._clock.monotonic() < deadline:
+            self._clock.sleep(sweeper.PAUSE_SECONDS)
+        self.buffer.stop_time()

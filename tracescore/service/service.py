@@ -57,7 +57,7 @@ class Service:
 
     def __init__(self, settings: Settings, clock: Clock, listeners: Sequence[Listener] = ()) -> None:
         self._settings, self._clock, self._listeners = settings, clock, listeners
-        self._ready = False
+        self._ready, self._drain_until = False, 0.0
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -91,7 +91,7 @@ class Service:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._ready = False
+        self._ready, self._drain_until = False, self._clock.monotonic() + DRAIN_SECONDS
         self._stack.close()
         log.info("stopped")
 
@@ -100,7 +100,7 @@ class Service:
         # Read first, so that a bad manifest stops the start before anything is created.
         rules = Rules(settings.settle, Manifests.load(settings.manifests).selectors)
         stack.enter_context(own_data_folder(settings.data_dir))
-        self._ledger = stack.enter_context(closing(Ledger(settings.ledger, self._clock)))
+        self._ledger = stack.enter_context(closing(Ledger(settings.ledger, self._clock, settings.remember_closed_for)))
         self._source = self._open_source(rules, stack)
         self._buffer = self._source.buffer
         self._manifests = live_manifests.LiveManifests(
@@ -116,7 +116,7 @@ class Service:
             partitions = Partitions(settings.data_dir, rules, limits, clock)
             return KafkaSource(partitions, settings.kafka, threads, registry, clock)
         store = stack.enter_context(closing(BufferStore(settings.data_dir)))
-        return OtlpSource(SpanBuffer(store, rules, limits, clock), settings, threads, registry)
+        return OtlpSource(SpanBuffer(store, rules, limits, clock), settings, threads, registry, clock)
 
     def _start_work(self, stack: ExitStack) -> None:
         ledger, threads, clock = self._ledger, self._threads, self._clock
@@ -218,11 +218,10 @@ class Service:
 
     def _drain(self) -> None:
         """Nothing is lost without this, but a sidecar's volume may not outlive its pod."""
-        deadline = self._clock.monotonic() + DRAIN_SECONDS
         stages: list[Callable[[], bool]] = [self._source.is_at_rest, self._jobs.is_idle, self._all_delivered]
         with suppress(StorageError):
             for done in stages:
-                while not self.failed and not done() and self._clock.monotonic() < deadline:
+                while not self.failed and not done() and self._clock.monotonic() < self._drain_until:
                     self._clock.sleep(0.05)
 
     def _all_delivered(self) -> bool:

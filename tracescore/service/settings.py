@@ -10,6 +10,7 @@ from pydantic import ByteSize, Field, ValidationError, field_validator
 from tracescore.core.address import Address, HostPort
 from tracescore.core.errors import UserError
 from tracescore.core.ledger import Place
+from tracescore.core.ledger.closed_traces import CLOSED_RUN_SECONDS
 from tracescore.core.options import Duration, HttpUrl, Options, RelativePath, Secret
 from tracescore.core.yaml_file import YamlFile, explain, field_names
 from tracescore.exporter.destination import DestinationSettings
@@ -48,6 +49,7 @@ class Settings(Options):
     max_open_traces: int = Field(500_000, ge=1)
 
     retention: Duration = Field(30 * _DAY, gt=0)
+    remember_closed_for: Duration = Field(CLOSED_RUN_SECONDS, gt=0)
     keep_runs_for: Duration = 7 * _DAY
     keep_runs_sample: float = Field(0.01, ge=0, le=1)
     keep_runs_limit: ByteSize = ByteSize(2**30)
