@@ -12,7 +12,7 @@ demo: install ## Run the service with a sample agent
 	$(BIN)/tracescore demo
 
 test: install ## Run the tests that need no other system
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 e2e: install ## Run tests/e2e/$(SUITE), or every suite, against the real systems
 	$(BIN)/pytest -v tests/e2e/$(SUITE) $(ARGS)
@@ -48,4 +48,5 @@ $(BIN)/pip:
 $(LINKED): pyproject.toml constraints.txt | $(BIN)/pip
 	rm -rf $(VENV)/.linked-* build/__editable__.* *.egg-info
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' --config-settings editable_mode=strict
+	$(BIN)/python -m compileall -q build/__editable__.*
 	touch $@

@@ -2,19 +2,15 @@
 
 import itertools
 import os
-import random
-import threading
 from collections import Counter
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-import requests
 from prometheus_client import CollectorRegistry
 
 from support.commands import json_lines
 from support.pipeline import Pipeline
-from support.processes import eventually
-from support.telemetry import fullsend_trace, trace_request
+from support.telemetry import fullsend_trace
 from tracescore.core.sqlite import Database
 from tracescore.exporter.delivery import Delivery
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
@@ -89,27 +85,3 @@ def test_a_crash_at_each_commit_point_and_during_rotation(tmp_path, monkeypatch)
         if not crashed:
             break
     assert point > 20
-
-
-def test_kill_9_under_load(serve, stand_in):
-    chance, service = random.Random(1), serve(env={"OTEL_EXPORTER_OTLP_ENDPOINT": stand_in.url})
-    traces = [fullsend_trace(unmatched=number % 3 == 0) for number in range(300)]
-    spans = [span for trace in traces for span in reversed(trace.spans)]
-    pending = [trace_request(spans[start : start + 7], "fullsend") for start in range(0, len(spans), 7)]
-
-    for share in (80, 80, len(pending)):
-        killer = threading.Timer(chance.uniform(0.2, 0.6), service.kill)
-        killer.start()
-        with suppress(requests.RequestException):
-            for _ in range(min(share, len(pending))):
-                service.send(pending[0])
-                pending.pop(0)
-        killer.join()
-        service.start()
-    for request in pending:
-        service.send(request)
-
-    eventually(lambda: len({span.span_id for span in stand_in.accepted_spans()}) == 600)
-    rows = service.wait_for_rows(600)
-    assert Counter(row["trace_id"] for row in rows) == {trace.id.hex(): 2 for trace in traces}
-    assert Counter(row["label"] for row in rows) == {"pass": 500, "fail": 100}

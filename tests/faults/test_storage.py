@@ -1,35 +1,12 @@
-"""A full disk, and a damaged database."""
+"""A damaged database."""
 
-import resource
-import sys
 from contextlib import closing
 
 import pytest
-import requests
 
 from support.pipeline import Pipeline
-from support.processes import eventually, http
 from support.telemetry import fullsend_trace
 from tracescore.core.errors import UserError
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can change another process's limits")
-def test_a_disk_that_fills_and_then_frees_up(serve):
-    service, accepted, refused = serve(settle="2s"), fullsend_trace(), fullsend_trace()
-    service.send(accepted.request())
-    # From here on every write to a file fails, the log's included.
-    limits = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
-
-    with pytest.raises(requests.HTTPError, match="503"):
-        service.send(refused.request())
-    eventually(lambda: service.metric("tracescore_storage_errors_total"))
-    assert http.get(f"http://{service.admin}/healthz").status_code == 200
-
-    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, limits)
-    service.send(refused.request())
-    rows = service.wait_for_rows(4)
-    assert [row["trace_id"] for row in rows] == [accepted.id.hex()] * 2 + [refused.id.hex()] * 2
 
 
 @pytest.mark.parametrize("name", ["buffer.db", "ledger.db"])

@@ -121,7 +121,8 @@ def test_a_fetched_manifest_imports_no_code(job, github, tmp_path, monkeypatch, 
     publish(github, STOCK + f"  - {{id: em-9, version: 1, scorer: {scorer}}}")
     job.run("--agent", "triage")
     assert not (tmp_path / "imported").exists()
-    assert [(row["name"], row["label"], row.get("reason")) for row in job.rows()] == rows
+    written = job.rows() if any(tmp_path.rglob("eval-measurements.jsonl")) else []
+    assert [(row["name"], row["label"], row.get("reason")) for row in written] == rows
 
 
 def test_a_fetched_manifest_calls_no_judge_and_may_name_an_unknown_scorer(job, github, stand_in):

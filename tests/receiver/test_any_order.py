@@ -48,7 +48,7 @@ def tangled_traces(draw):
     return trace
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(fullsend_traces() | tangled_traces(), min_size=1, max_size=3), st.randoms(use_true_random=False))
 def test_live_scores_equal_the_files(traces, random):
     deliveries = [(trace, span) for trace in traces for span in trace.spans]

@@ -1,0 +1,63 @@
+"""What a release stored opens whole in every later one."""
+
+import json
+import shutil
+from contextlib import closing
+
+import pytest
+
+from support.commands import json_lines, tracescore
+from support.pipeline import Pipeline
+from support.telemetry import FIXTURES
+from tracescore.core.stored_run import unpack_run
+from tracescore.receiver.otlp_json import from_document
+from tracescore.receiver.signals import TRACES
+from tracescore.scorers.measurement import Measurement
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("releases/*/data")), ids=lambda path: path.parent.name)
+def release(request, tmp_path):
+    return shutil.copytree(request.param.parent, tmp_path / "release")
+
+
+@pytest.fixture
+def service(release, stack):
+    return stack.enter_context(closing(Pipeline(release / "data", (release / "manifest.yaml").read_text())))
+
+
+def test_open_runs_are_finished_and_a_closed_one_stays_closed(release, service):
+    for line in (release / "later.jsonl").read_text().splitlines():
+        service.buffer.add(from_document(TRACES, json.loads(line)))
+    service.wait(3)
+    health = [score for score in service.scores if score.name == "run_health"]
+    assert sorted(score.label for score in health) == ["fail", "pass"]
+    assert all("tool_calls=2" in score.explanation for score in health)
+    assert service.metric("tracescore_records_late_total") == 4
+
+
+def test_scores_deliveries_kept_runs_and_jobs_are_all_there(release, service):
+    ledger, rows = service.ledger, json_lines((release / "data/eval-measurements.jsonl").read_text())
+    parcels = ledger.outbox.due("backend", service.clock.time()).values()
+    assert [score.row() for parcel in parcels for score in parcel.scores] == rows
+    with ledger.database.reading() as transaction:
+        assert transaction.rows("SELECT name, label FROM scores ORDER BY id") == [(r["name"], r["label"]) for r in rows]
+        [(definition, packed_run)] = transaction.rows("SELECT definition, run FROM jobs")
+    assert Measurement.from_definition(definition).scorer.endpoint.model == "judge"
+    for run in (unpack_run(packed_run), ledger.kept_runs.get(rows[0]["trace_id"], rows[0]["span_id"])):
+        assert [(call.name, call.arguments) for call in run.tool_calls] == [
+            ("restart_service", {"service": "checkout"})
+        ]
+
+
+def test_the_manifest_has_the_rules_that_it_had(service):
+    [manifest] = service.manifests
+    with service.ledger.database.reading() as transaction:
+        recorded = dict(transaction.rows("SELECT version, digest FROM digests"))
+    assert {measurement.version: measurement.digest for measurement in manifest.measurements} == recorded
+
+
+def test_the_gates_lock_still_matches(release):
+    before = (release / "gate/gate.lock").read_text()
+    result = tracescore("gate", "pin", release / "gate/gate.yaml")
+    assert result.exit_code == 0, result.stderr
+    assert (release / "gate/gate.lock").read_text() == before
