@@ -128,10 +128,6 @@ class Span(Attributes):
         return self._proto.status.code == trace_pb2.Status.STATUS_CODE_ERROR
 
     @property
-    def status_message(self) -> str:
-        return self._proto.status.message
-
-    @property
     def events(self) -> list[tuple[str, Attributes]]:
         return [(event.name, Attributes(event.attributes)) for event in self._proto.events]
 

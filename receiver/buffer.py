@@ -1,10 +1,8 @@
 """The durable span buffer. Any thread may add to it; one thread takes traces out and reports what became of them."""
 
-import math
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -14,14 +12,13 @@ from tracescore.core.run import Cause
 from tracescore.core.selector import SpanSelector
 from tracescore.receiver.batch import Batch, sort_by_trace
 from tracescore.receiver.buffer_store import BufferStore, Chunk, size_of
-from tracescore.receiver.completion import PATIENCE, Examination, Rules, Timing
+from tracescore.receiver.completion import Examination, Rules, Timing
+from tracescore.receiver.in_transit import InTransit
 from tracescore.receiver.schedule import OpenTrace, Schedule
 from tracescore.receiver.signals import Decoded
 
 JOURNAL_SECONDS = 60.0
 MAX_LAG_SECONDS = 10.0
-RETRY_GRACE_SECONDS = 3.0
-"""How long a request that was told to retry still counts as being on its way."""
 HEADROOM = 1.25
 """Senders are held off once eviction has fallen this far behind a limit."""
 TURN_RECORDS, TURN_BYTES = 8000, 16 * 2**20
@@ -92,11 +89,6 @@ class _JournalEntry(NamedTuple):
     written: float
 
 
-class _TurnedAway(NamedTuple):
-    sent: float
-    expected_by: float
-
-
 class SpanBuffer:
     def __init__(self, store: BufferStore, rules: Rules, limits: Limits, clock: Stopwatch) -> None:
         self._store, self.limits, self._clock = store, limits, clock
@@ -104,8 +96,7 @@ class SpanBuffer:
         self._changed = threading.Condition()
         self._size = 0
         self._taken = False
-        self._turned_away = _TurnedAway(0, -math.inf)
-        self._receiving: dict[object, float] = {}
+        self.in_transit = InTransit(clock.monotonic, retried=(Overloaded, StorageError))
         self._journal: deque[_JournalEntry] = deque()
         self._journal_size = 0
         self._next_request = 1
@@ -132,24 +123,6 @@ class SpanBuffer:
         """Whether no trace is being examined, or is due to be."""
         with self._changed:
             return not self._taken and not self.state().lag
-
-    def stop_time(self) -> None:
-        """No more can be received, so from now on no trace counts as quieter."""
-        self._receiving[self] = self._now()
-
-    @contextmanager
-    def receiving(self) -> Iterator[None]:
-        """While a request is being decoded or waits its turn, no trace counts as quieter: its spans may be in there."""
-        self._receiving[ticket := object()] = self._now()
-        try:
-            yield
-        except (Overloaded, StorageError):
-            with self._changed:
-                sent = min(self._receiving[ticket], self._heard_until())
-                self._turned_away = _TurnedAway(sent, self._now() + RETRY_GRACE_SECONDS)
-            raise
-        finally:
-            del self._receiving[ticket]
 
     def add(self, decoded: Decoded) -> Batch:
         """Returns once the request is on disk. Raises Overloaded or StorageError, having kept none of it."""
@@ -227,14 +200,8 @@ class SpanBuffer:
         return self._clock.monotonic()
 
     def _heard_until(self) -> float:
-        """The time up to which everything that was sent is in the buffer."""
-        now = self._now()
         # A full buffer gets room only when runs settle, so then they must not wait for the requests that wait for it.
-        if self._is_full():
-            return now
-        retry = self._turned_away
-        oldest = min([retry.sent if now < retry.expected_by else now, *self._receiving.copy().values()])
-        return max(oldest, now - PATIENCE)
+        return self._now() if self._is_full() else self.in_transit.heard_until()
 
     def _recover(self) -> None:
         """Idle time starts again from now, since time spent stopped says nothing about a run."""

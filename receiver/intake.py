@@ -74,7 +74,7 @@ class Intake:
     def accept(self, signal: Signal, body: bytes, decode: Callable[[Signal, bytes], Decoded]) -> Message:
         """The OTLP response, given only once the request is on disk. Raises Refusal."""
         try:
-            with self._buffer.receiving(), self._large_turn if len(body) > LARGE_BYTES else nullcontext():
+            with self._buffer.in_transit.request(), self._large_turn if len(body) > LARGE_BYTES else nullcontext():
                 batch = self._buffer.add(decode(signal, body))
         except Undecodable as error:
             raise self.refusal(Problem.UNDECODABLE, str(error)) from None

@@ -202,7 +202,7 @@ def test_log_records_join_their_run_and_count_as_activity(pipeline):
 def test_a_run_does_not_settle_while_a_request_is_on_its_way_in(pipeline):
     service, trace = pipeline(HEALTH), fullsend_trace(unmatched=True)
     service.send(trace, trace.spans[:-1])
-    with service.buffer.receiving():
+    with service.buffer.in_transit.request():
         service.wait(5)
         service.buffer.add(decoded(trace.request(trace.spans[-1:])))
     service.wait(2)
@@ -286,7 +286,7 @@ def test_a_run_that_lost_a_sub_agent_to_abandonment_is_never_passed(pipeline, gi
 def test_no_run_settles_once_the_listeners_are_closing(pipeline):
     service, trace = pipeline(HEALTH), fullsend_trace(unmatched=True)
     service.send(trace, trace.spans[:-1])
-    service.buffer.stop_time()
+    service.buffer.in_transit.close()
     service.wait(10)
     assert service.buffer.is_at_rest()
     service.crash()

@@ -59,7 +59,7 @@ class Pipeline:
         return SpanBuffer(self.store, rules, self._limits, self.clock)
 
     def send(self, trace, spans=None):
-        with self.buffer.receiving():
+        with self.buffer.in_transit.request():
             return self.buffer.add(decoded(trace.request(spans)))
 
     def wait(self, seconds):

@@ -54,4 +54,4 @@ class OtlpSource:
         deadline = self._clock.monotonic() + min(self._settings.settle + 1, MAX_SETTLING_SECONDS)
         while self.buffer.any_ending() and not self._threads.failed.is_set() and self._clock.monotonic() < deadline:
             self._clock.sleep(sweeper.PAUSE_SECONDS)
-        self.buffer.stop_time()
+        self.buffer.in_transit.close()
