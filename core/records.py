@@ -28,7 +28,7 @@ def unpack(packed: bytes) -> list[Record]:
 
 
 def decode(records: Sequence[Record]) -> tuple[dict[bytes, Span], list[LogRecord]]:
-    """Classified spans by id, and log records. Repeats count once."""
+    """Classified spans by id, and log records in time order. Repeats count once."""
     logs = {encoded: LogRecord(origin, encoded) for origin, encoded in records if origin.is_log}
     if logs:
         records = [record for record in records if not record[0].is_log]
@@ -38,7 +38,7 @@ def decode(records: Sequence[Record]) -> tuple[dict[bytes, Span], list[LogRecord
         if span.span_id not in spans or _rank(span) > _rank(spans[span.span_id]):
             spans[span.span_id] = span
     classify(spans.values())
-    return spans, list(logs.values())
+    return spans, sorted(logs.values(), key=lambda log: (log.time_ns, log.encoded))
 
 
 def _rank(span: Span) -> tuple[int, int, bytes, bytes]:

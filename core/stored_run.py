@@ -23,7 +23,7 @@ def unpack_run(packed: bytes) -> Run:
         trace_id=trace_id,
         root=root,
         spans=in_start_order(list(spans.values())),
-        logs=sorted(logs, key=lambda log: (log.time_ns, log.encoded)),
+        logs=logs,
         cause=Cause(cause),
         incomplete=incomplete,
         orphaned=orphaned,

@@ -175,7 +175,7 @@ def _share_logs(
         run.logs = []
         shares.update(dict.fromkeys([span.span_id for span in run.spans], run.logs))
     held: list[LogRecord] = []
-    for log in sorted(logs, key=lambda log: (log.time_ns, log.encoded)):
+    for log in logs:
         if log.span_id in shares:
             shares[log.span_id].append(log)
         elif log.span_id in memory.closed or log.span_id in memory.lacked or log.span_id in result.remember.closed:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-import structlog
 from prometheus_client import CollectorRegistry, Gauge
 
 from tracescore.core.clock import Clock
@@ -22,8 +21,6 @@ from tracescore.service.threads import Threads
 
 MAX_QUEUE_BYTES = 2**30
 POLL_SECONDS = 1.0
-
-log = structlog.get_logger()
 
 
 class JobRunner:

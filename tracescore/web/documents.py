@@ -9,7 +9,7 @@ from tracescore.core.ledger.score_counts import UNNAMED, Counts, Series
 from tracescore.core.ledger.score_search import RecordedScore
 from tracescore.core.run import Run
 from tracescore.core.run_document import run_document
-from tracescore.core.score import Label
+from tracescore.core.score import DECIDED
 
 Document = dict[str, Any]
 
@@ -30,7 +30,7 @@ class Documents:
         return self.trace_url and self.trace_url.replace("{trace_id}", trace_id).replace("{span_id}", span_id)
 
     def score(self, score: RecordedScore) -> Document:
-        decided = score.label in (Label.PASS, Label.FAIL)
+        decided = score.label in DECIDED
         # Only a judge records a rubric, and the words of its skips and errors are not the model's.
         hidden = decided and "rubric_digest" in score.details and not self.show_content
         return {
