@@ -1,10 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-CODE := $(wildcard core exporter gate receiver scorers tracescore)
-
-# The editable install links files one by one, so it is redone whenever the list of files changes.
-LINKED := $(VENV)/.linked-$(shell find $(CODE) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
 .PHONY: demo test e2e bench fuzz lint format install constraints clean
 
@@ -21,19 +17,19 @@ bench: install ## Measure against the targets; ONLY=name runs one benchmark, suc
 	$(BIN)/python benchmarks/run.py $(ONLY) $(ARGS)
 
 fuzz: install ## Run the fuzzers
-	$(BIN)/python -P fuzz/run.py $(ARGS)
+	$(BIN)/python fuzz/run.py $(ARGS)
 
 lint: install ## Run Ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	cd build/__editable__.* && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p tracescore
-	cd build/__editable__.* && $(CURDIR)/$(BIN)/lint-imports --no-cache $(CURDIR)/pyproject.toml
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 format: install
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
-install: $(LINKED)
+install: $(BIN)/tracescore
 
 constraints: ## Pin what is installed in the virtual environment
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
@@ -45,8 +41,6 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-$(LINKED): pyproject.toml constraints.txt | $(BIN)/pip
-	rm -rf $(VENV)/.linked-* build/__editable__.* *.egg-info
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' --config-settings editable_mode=strict
-	$(BIN)/python -m compileall -q build/__editable__.*
+$(BIN)/tracescore: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

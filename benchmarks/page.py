@@ -18,8 +18,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.service import Tracescore
 from support.telemetry import fullsend_trace, trace_request
-from tracescore.core.ledger import Ledger
 from tracescore.core.score import Label, Score, Subject
+from tracescore.store.ledger import Ledger
 from tracescore.web.worker import MAX_REST
 
 BATCH_RUNS, MEASUREMENTS, DAYS = 250, 4, 29

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import structlog
 
-from tracescore.core.clock import Clock
-from tracescore.core.errors import StorageError
-from tracescore.core.ledger.outbox import Outbox, Parcel
-from tracescore.core.retry import backoff
+from tracescore.common.clock import Clock
+from tracescore.common.errors import StorageError
+from tracescore.common.retry import backoff
 from tracescore.core.score import Score
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.exporter.destination import Destination, Receipt, Refused, Unavailable
+from tracescore.store.ledger.outbox import Outbox, Parcel
 
 POLL_SECONDS = 1.0
 """How soon postponed parcels, and those that another process has queued again, are noticed."""

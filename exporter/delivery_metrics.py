@@ -5,8 +5,8 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from tracescore.core.ledger.outbox import Backlog
 from tracescore.exporter.destination import Trouble
+from tracescore.store.ledger.outbox import Backlog
 
 
 class DeliveryMetrics:

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tracescore.core.clock import Clock
-from tracescore.core.options import Options
+from tracescore.common.clock import Clock
+from tracescore.common.options import Options
 from tracescore.core.score import Score
 
 Trouble = Literal["unreachable", "throttled", "unauthorized", "storage"]

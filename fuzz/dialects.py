@@ -8,14 +8,14 @@ from samples import as_json, recorded_traces, requests_of
 from verdicts import check_scores
 
 from tracescore.cli.run_report import report_trace
-from tracescore.core.run_document import run_document
-from tracescore.core.stored_run import pack_run, unpack_run
-from tracescore.receiver.batch import sort_by_trace
+from tracescore.core.run.document import run_document
+from tracescore.core.run.packing import pack_run, unpack_run
 from tracescore.receiver.files import runs_in
-from tracescore.receiver.otlp_json import from_json
-from tracescore.receiver.signals import SIGNALS, Undecodable
+from tracescore.receiver.otlp.batch import sort_by_trace
+from tracescore.receiver.otlp.json_decoding import from_json
+from tracescore.receiver.otlp.signals import SIGNALS, Undecodable
 from tracescore.scorers.judge.evidence import evidence_of
-from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 MANIFESTS = Manifests.load(Path(__file__).with_name("every_scorer.yaml"))
 _VALUES = [

@@ -8,7 +8,7 @@ from tempfile import NamedTemporaryFile
 import json_request
 from samples import as_json, small_requests
 
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
 from tracescore.core.score import Subject
 from tracescore.receiver.files import read_runs
 

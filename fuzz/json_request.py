@@ -5,8 +5,8 @@ from functools import partial
 from mutation import ODD, mutated, mutated_json, nested_value
 from samples import as_json, check_read_back, small_requests
 
-from tracescore.receiver.otlp_json import from_json
-from tracescore.receiver.signals import SIGNALS, Undecodable
+from tracescore.receiver.otlp.json_decoding import from_json
+from tracescore.receiver.otlp.signals import SIGNALS, Undecodable
 
 _DEEP = [nested_value(depth, kind) for depth in (28, 29, 30, 33, 43, 44, 49) for kind in ("arrayValue", "kvlistValue")]
 _VALUES = [{kind: odd} for kind in ("intValue", "doubleValue", "bytesValue", "boolValue") for odd in ODD[::3]]

@@ -8,10 +8,10 @@ from mutation import ODD, mutated
 from samples import FIXTURES, REPOSITORY
 from verdicts import check_scores
 
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
 from tracescore.receiver.files import read_runs
-from tracescore.scorers import measurement
-from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.manifests import measurement
+from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.scorers.registry import BUILT_IN, find_scorer
 
 # No input may name code to import. Loading reads no other file: a judge's key is read only when it is called.

@@ -5,8 +5,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 from samples import check_read_back, small_requests
 
-from tracescore.receiver.otlp_protobuf import from_protobuf
-from tracescore.receiver.signals import SIGNALS, Undecodable
+from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
+from tracescore.receiver.otlp.signals import SIGNALS, Undecodable
 
 _ODD = [b"", b"\xff", b"cut \xe2\x82", b"\xed\xa0\xbd", bytes(8), bytes(16), b"\x0b" * 60 + b"\x0c" * 60]
 _VARINT, _FIXED_64, _SIZED, _FIXED_32 = 0, 1, 2, 5

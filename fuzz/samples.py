@@ -4,11 +4,12 @@ import json
 from itertools import islice
 from pathlib import Path
 
-from tracescore.core.otlp_document import to_document
-from tracescore.core.records import decode, pack, unpack
-from tracescore.receiver.batch import sort_by_trace
+from tracescore.core.otlp.document import to_document
+from tracescore.core.otlp.records import pack, unpack
+from tracescore.core.run.decoding import decode
 from tracescore.receiver.files import read_traces, runs_in
-from tracescore.receiver.signals import LOGS, TRACES
+from tracescore.receiver.otlp.batch import sort_by_trace
+from tracescore.receiver.otlp.signals import LOGS, TRACES
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 FIXTURES = REPOSITORY / "tests" / "fixtures"

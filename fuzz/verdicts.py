@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tracescore.cli.shared import score_line
-from tracescore.core.ledger import Entry, Ledger
 from tracescore.core.score import Label, pack_scores, unpack_scores
-from tracescore.exporter.events import as_logs, as_spans
+from tracescore.exporter.destinations.events import as_logs, as_spans
 from tracescore.scorers.base import Lane
+from tracescore.scorers.engine.scoring import guarded, score_at_once, to_score
 from tracescore.scorers.registry import BUILT_IN, find_scorer
-from tracescore.scorers.scoring import guarded, score_at_once, to_score
+from tracescore.store.ledger import Entry, Ledger
 
 # Imported now, while atheris instruments what is imported.
 SCORERS = [find_scorer(name, Path()) for name in BUILT_IN]

@@ -11,15 +11,15 @@ from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
-from tracescore.core.errors import UserError
-from tracescore.core.records import Record, pack, unpack
+from tracescore.common.errors import UserError
+from tracescore.core.otlp.records import Record, pack, unpack
 from tracescore.core.run import Cause, Run
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.receiver.batch import Batch, sort_by_trace
-from tracescore.receiver.completion import Rules, Timing, examine
-from tracescore.receiver.otlp_json import describe_json_error, from_document
-from tracescore.receiver.signals import MAX_REQUEST_BYTES, SIGNALS, Undecodable
+from tracescore.receiver.otlp.batch import Batch, sort_by_trace
+from tracescore.receiver.otlp.json_decoding import describe_json_error, from_document
+from tracescore.receiver.otlp.signals import MAX_REQUEST_BYTES, SIGNALS, Undecodable
+from tracescore.receiver.runs.completion import Rules, Timing, examine
 
 Report = Callable[[str], None]
 """Is told of each line that could not be read."""

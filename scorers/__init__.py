@@ -1,1 +1,1 @@
-"""Manifests, the scorer registry, and one module a scorer."""
+"""Scorers, the manifests that choose them, and the engine that runs them."""

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from tracescore.core.options import Options
+from tracescore.common.options import Options
 from tracescore.core.run import Run
 from tracescore.core.score import Verdict
 

@@ -14,9 +14,9 @@ from typing import Any
 
 from pydantic import Field, PydanticUserError, create_model
 
+from tracescore.common.text import did_you_mean
 from tracescore.core.run import Run
 from tracescore.core.score import Verdict
-from tracescore.core.text import did_you_mean
 from tracescore.scorers.base import Lane, Scorer
 
 
@@ -38,7 +38,6 @@ def load_scorer(path: str, folder: Path | None = None) -> type[Scorer]:
         raise ValueError(f"'{name}' must be a function, or a subclass of tracescore.Scorer with a score method")
     if inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(scorer.score):
         raise ValueError(f"'{name}' is async; write a plain function, which may call asyncio.run")
-    _refuse_reserved_options(scorer, name)
     return _isolated(scorer, _digest(Path(getattr(module, "__file__", None) or "")))
 
 
@@ -103,14 +102,6 @@ def _from_function(function: Callable[..., Verdict], name: str) -> type[Scorer]:
     except (TypeError, ValueError, NameError, AttributeError, PydanticUserError) as error:
         problem = str(error).partition("\n")[0]
         raise ValueError(f"'{name}' must take a run, then options of types that YAML can give: {problem}") from None
-
-
-def _refuse_reserved_options(scorer: type[Scorer], name: str) -> None:
-    from tracescore.scorers.measurement import Header  # It imports the registry, which imports this module.
-
-    for key, field in scorer.model_fields.items():
-        if (option := field.alias or key) in Header.model_fields:
-            raise ValueError(f"'{name}' has an option '{option}', which every measurement has already; rename it")
 
 
 def _isolated(scorer: type[Scorer], source_digest: str | None) -> type[Scorer]:

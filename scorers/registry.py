@@ -12,18 +12,18 @@ ENTRY_POINTS = "tracescore.scorers"
 # Imported on first use, so that a service pays only for the libraries that its manifests need.
 BUILT_IN = {
     "declarative": "tracescore.scorers.declarative.scorer:Declarative",
-    "genai_fitness": "tracescore.scorers.genai_fitness:GenAIFitness",
+    "genai_fitness": "tracescore.scorers.builtin.genai_fitness:GenAIFitness",
     "groundedness": "tracescore.scorers.judge.built_in:Groundedness",
     "llm_judge": "tracescore.scorers.judge.scorer:LlmJudge",
-    "outcome": "tracescore.scorers.outcome:Outcome",
-    "run_health": "tracescore.scorers.run_health:RunHealth",
+    "outcome": "tracescore.scorers.builtin.outcome:Outcome",
+    "run_health": "tracescore.scorers.builtin.run_health:RunHealth",
     "task_adherence": "tracescore.scorers.judge.built_in:TaskAdherence",
-    "tool_arguments": "tracescore.scorers.tool_arguments:ToolArguments",
+    "tool_arguments": "tracescore.scorers.builtin.tool_arguments:ToolArguments",
     "tool_input_accuracy": "tracescore.scorers.judge.built_in:ToolInputAccuracy",
-    "tool_loop": "tracescore.scorers.tool_loop:ToolLoop",
-    "tool_policy": "tracescore.scorers.tool_policy:ToolPolicy",
-    "trace_fitness": "tracescore.scorers.trace_fitness:TraceFitness",
-    "trajectory": "tracescore.scorers.trajectory:Trajectory",
+    "tool_loop": "tracescore.scorers.builtin.tool_loop:ToolLoop",
+    "tool_policy": "tracescore.scorers.builtin.tool_policy:ToolPolicy",
+    "trace_fitness": "tracescore.scorers.builtin.trace_fitness:TraceFitness",
+    "trajectory": "tracescore.scorers.builtin.trajectory:Trajectory",
 }
 
 

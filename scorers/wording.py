@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tracescore.core.text import storable
+from tracescore.common.text import storable
 
 _MOST_LISTED = 8
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from support.commands import tracescore
-from tracescore.exporter.otlp import OtlpSettings
-from tracescore.scorers.conditions import Condition
+from tracescore.exporter.destinations.otlp import OtlpSettings
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
-from tracescore.scorers.measurement import Header
+from tracescore.scorers.manifests.conditions import Condition
+from tracescore.scorers.manifests.measurement import Header
 from tracescore.service.settings import Settings
 
 TOP = Path(__file__).parents[1]

@@ -9,10 +9,10 @@ import pytest
 from support.commands import json_lines, tracescore
 from support.pipeline import Pipeline
 from support.telemetry import FIXTURES
-from tracescore.core.stored_run import unpack_run
-from tracescore.receiver.otlp_json import from_document
-from tracescore.receiver.signals import TRACES
-from tracescore.scorers.measurement import Measurement
+from tracescore.core.run.packing import unpack_run
+from tracescore.receiver.otlp.json_decoding import from_document
+from tracescore.receiver.otlp.signals import TRACES
+from tracescore.scorers.manifests.measurement import Measurement
 
 
 @pytest.fixture(params=sorted(FIXTURES.glob("releases/*/data")), ids=lambda path: path.parent.name)

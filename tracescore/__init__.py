@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tracescore.core.calls import Message, ModelCall, ToolCall
+    from tracescore.core.otlp.span import Span
     from tracescore.core.run import Run
     from tracescore.core.score import Label, Verdict
-    from tracescore.core.span import Span
     from tracescore.scorers.base import Scorer
 
 __version__ = "0.1.0"

@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
-from tracescore.core.clock import Clock
+from tracescore.common.clock import Clock
 from tracescore.receiver.kafka.partition import Mark
 
 TIMEOUT_SECONDS = 5.0

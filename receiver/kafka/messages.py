@@ -6,10 +6,10 @@ import structlog
 from prometheus_client import CollectorRegistry, Counter
 
 from tracescore.core.selector import SpanSelector
-from tracescore.receiver.batch import Batch, sort_by_trace
-from tracescore.receiver.otlp_protobuf import from_protobuf
-from tracescore.receiver.record_metrics import RecordMetrics
-from tracescore.receiver.signals import LOGS, MAX_REQUEST_BYTES, TRACES, Undecodable
+from tracescore.receiver.otlp.batch import Batch, sort_by_trace
+from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
+from tracescore.receiver.otlp.record_metrics import RecordMetrics
+from tracescore.receiver.otlp.signals import LOGS, MAX_REQUEST_BYTES, TRACES, Undecodable
 
 SIGNAL_HEADER = "otelcol.signal"
 

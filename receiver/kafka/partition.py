@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tracescore.core.clock import Clock
-from tracescore.core.records import Record
-from tracescore.receiver.batch import Batch
-from tracescore.receiver.buffer import Limits, Snapshot, SpanBuffer
-from tracescore.receiver.buffer_store import BufferStore
-from tracescore.receiver.completion import Examination, Rules
+from tracescore.common.clock import Clock
+from tracescore.core.otlp.records import Record
+from tracescore.receiver.buffer.span_buffer import Limits, Snapshot, SpanBuffer
+from tracescore.receiver.buffer.store import BufferStore
 from tracescore.receiver.kafka.stream_time import StreamTime
+from tracescore.receiver.otlp.batch import Batch
+from tracescore.receiver.runs.completion import Examination, Rules
 
 MARK_SECONDS = 10.0
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tracescore.core.clock import Clock
-from tracescore.core.records import Record
+from tracescore.common.clock import Clock
+from tracescore.core.otlp.records import Record
 from tracescore.core.selector import SpanSelector
-from tracescore.receiver.buffer import TURN_BYTES, TURN_RECORDS, BufferState, Limits, Snapshot
-from tracescore.receiver.completion import Examination, Rules
+from tracescore.receiver.buffer.span_buffer import TURN_BYTES, TURN_RECORDS, BufferState, Limits, Snapshot
 from tracescore.receiver.kafka.partition import Partition
+from tracescore.receiver.runs.completion import Examination, Rules
 
 FOLDER_NAME = "kafka-scratch"
 

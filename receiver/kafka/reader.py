@@ -9,8 +9,8 @@ import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from tracescore.core.clock import Clock
-from tracescore.core.errors import UserError
+from tracescore.common.clock import Clock
+from tracescore.common.errors import UserError
 from tracescore.receiver.kafka.log_ends import LogEnds
 from tracescore.receiver.kafka.messages import SIGNAL_HEADER, Messages
 from tracescore.receiver.kafka.partitions import Partitions

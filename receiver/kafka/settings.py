@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tracescore.core.address import Address
-from tracescore.core.options import Duration, ExistingFile, Options, Secret
+from tracescore.common.address import Address
+from tracescore.common.options import Duration, ExistingFile, Options, Secret
 
 
 class KafkaTls(Options):

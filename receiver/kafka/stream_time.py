@@ -1,6 +1,6 @@
 """A partition's own time, by which its runs go quiet and are abandoned."""
 
-from tracescore.core.clock import Clock
+from tracescore.common.clock import Clock
 
 MAX_STEP = 1.0
 """The most that one gap counts for. A longer one may be an outage, with the missing spans in a Collector's queue."""

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tracescore.core.attributes import as_number
-from tracescore.core.options import Options
+from tracescore.common.numbers import as_number
+from tracescore.common.options import Options
 from tracescore.core.selector import Scalar, same_value
 from tracescore.scorers.declarative.where import Where
 from tracescore.scorers.expressions.expression import Source

@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from tracescore.core.attributes import as_number
+from tracescore.common.numbers import as_number
+from tracescore.core.otlp.span import Span
 from tracescore.core.run import Run
 from tracescore.core.score import Label, Verdict
-from tracescore.core.span import Span
 from tracescore.scorers.base import Lane, Scorer
 from tracescore.scorers.declarative.check import Check
 from tracescore.scorers.declarative.where import ROOT, Where

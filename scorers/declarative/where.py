@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tracescore.core.options import Options
+from tracescore.common.options import Options
+from tracescore.core.otlp.span import Span
 from tracescore.core.run import Run
 from tracescore.core.selector import Scalar, name_matches, same_value
-from tracescore.core.span import Span
 
 ROOT = "run"
 

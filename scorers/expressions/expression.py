@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from tracescore.common.text import did_you_mean
 from tracescore.core.run import Run
-from tracescore.core.text import did_you_mean
 from tracescore.scorers.expressions.outline import Outline
 from tracescore.scorers.expressions.view import FIELD_TYPES, view_of
 

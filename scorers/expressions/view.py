@@ -3,8 +3,8 @@
 from collections.abc import Set
 from typing import Any
 
+from tracescore.common.text import storable
 from tracescore.core.run import Run
-from tracescore.core.text import storable
 
 FIELD_TYPES = {
     "trace_id": "string",

@@ -8,15 +8,15 @@ from functools import partial
 
 import structlog
 
-from tracescore.core.clock import Clock
-from tracescore.core.errors import StorageError
-from tracescore.core.ledger.judge_usage import JudgeUsage
-from tracescore.core.retry import backoff
+from tracescore.common.clock import Clock
+from tracescore.common.errors import StorageError
+from tracescore.common.retry import backoff
 from tracescore.scorers.judge.client import Client, Outage
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.judge.metrics import JudgeMetrics
 from tracescore.scorers.judge.prompt import Prompt
 from tracescore.scorers.judge.reply import Ask, JudgeError, Reply
+from tracescore.store.ledger.judge_usage import JudgeUsage
 
 COMMAND_PATIENCE = 20.0
 """Someone is waiting for a command, so it sits out less of an outage than the service does."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import openai
 
-from tracescore.core.attributes import as_integer
-from tracescore.core.clock import Clock
-from tracescore.core.judge_calls import judge_traceparent
-from tracescore.core.retry import retry_after
+from tracescore.common.clock import Clock
+from tracescore.common.numbers import as_integer
+from tracescore.common.retry import retry_after
+from tracescore.core.run.judge_calls import judge_traceparent
 from tracescore.scorers.judge.endpoint import JudgeEndpoint, MissingKey
 from tracescore.scorers.judge.prompt import Prompt
 from tracescore.scorers.judge.reply import JudgeError, Reply

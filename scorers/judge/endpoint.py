@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tracescore.core.options import Duration, HttpUrl, Options, RelativePath, host_of
+from tracescore.common.options import Duration, HttpUrl, Options, RelativePath, host_of
 
 _SHAPE_THE_VERDICT = {"model", "structured_output", "temperature", "max_output_tokens", "max_prompt_characters"}
 

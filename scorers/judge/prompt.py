@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tracescore.core.judge_calls import OPENING
+from tracescore.core.run.judge_calls import OPENING
 
 # Part of every rubric's digest, so an edit here shows as a change of evaluator.
 INSTRUCTIONS = f"""{OPENING} Grade one run of an AI agent against the rubric below.

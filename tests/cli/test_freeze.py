@@ -5,12 +5,12 @@ import pytest
 
 from support.commands import manifest_of, tracescore
 from support.telemetry import SERVER, Trace, genai_trace
-from tracescore.core.ledger import Entry, Ledger
-from tracescore.core.ledger.kept_runs import KeptRun
-from tracescore.core.run_document import run_document
-from tracescore.core.stored_run import pack_run
+from tracescore.core.run.document import run_document
+from tracescore.core.run.packing import pack_run
 from tracescore.receiver.files import read_runs
-from tracescore.scorers.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.store.ledger import Entry, Ledger
+from tracescore.store.ledger.kept_runs import KeptRun
 
 MANIFEST = manifest_of({"scorer": "outcome"}, {"scorer": "tool_loop", "max_repeats": 1})
 

@@ -9,10 +9,10 @@ from structlog.testing import capture_logs
 
 from support.commands import json_lines, tracescore
 from support.scores import a_score
-from tracescore.core.ledger import Entry, Ledger
 from tracescore.exporter.delivery import Delivery
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.exporter.destination import Destination, Receipt, Refused, Unavailable
+from tracescore.store.ledger import Entry, Ledger
 
 
 class Scripted(Destination):

@@ -11,10 +11,10 @@ from prometheus_client import CollectorRegistry
 from support.commands import json_lines
 from support.pipeline import Pipeline
 from support.telemetry import fullsend_trace
-from tracescore.core.sqlite import Database
 from tracescore.exporter.delivery import Delivery
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
-from tracescore.exporter.jsonl import JsonlFile
+from tracescore.exporter.destinations.jsonl import JsonlFile
+from tracescore.store.sqlite import Database
 
 
 class Crash(BaseException):

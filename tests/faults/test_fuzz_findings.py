@@ -7,10 +7,10 @@ import pytest
 
 from support.commands import score_with, tracescore
 from support.telemetry import genai_trace, otlp_json
-from tracescore.core.errors import UserError
-from tracescore.receiver.otlp_json import from_json
-from tracescore.receiver.signals import TRACES
-from tracescore.scorers.manifests import Manifests
+from tracescore.common.errors import UserError
+from tracescore.receiver.otlp.json_decoding import from_json
+from tracescore.receiver.otlp.signals import TRACES
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 HALF_A_PAIR = "\ud83d"
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.pipeline import Pipeline
 from support.telemetry import fullsend_trace
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
 
 
 @pytest.mark.parametrize("name", ["buffer.db", "ledger.db"])

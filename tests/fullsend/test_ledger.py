@@ -6,8 +6,8 @@ import pytest
 from support.stand_in import Answer
 from support.telemetry import Trace, genai_trace, write_traces
 from tracescore.fullsend.ledger import Slot, record
-from tracescore.scorers.manifests import Manifests
-from tracescore.scorers.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 MEASUREMENTS = ("trace_fitness|em-001@1", "run_health|em-002@1")
 

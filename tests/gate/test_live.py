@@ -3,10 +3,10 @@ from prometheus_client import CollectorRegistry
 
 from support.gate import case_trace, chat_completion
 from support.stand_in import Answer
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
 from tracescore.gate.live import AnchorChecks, AnchorCheckSettings
-from tracescore.scorers.lanes import Lanes
-from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 
 class Live:

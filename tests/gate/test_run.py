@@ -8,7 +8,7 @@ from support.commands import json_lines, tracescore
 from support.gate import case_trace, chat_completion, findings
 from support.stand_in import Answer
 from support.telemetry import Trace
-from tracescore.scorers.lanes import Lanes
+from tracescore.scorers.engine.lanes import Lanes
 
 BOTH = ("previous", "current")
 

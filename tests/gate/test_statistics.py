@@ -1,6 +1,6 @@
 import pytest
 
-from tracescore.core.intervals import wilson
+from tracescore.analysis.intervals import wilson
 from tracescore.gate.statistics import mcnemar_p
 
 

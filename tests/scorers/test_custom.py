@@ -3,9 +3,9 @@ import sys
 import pytest
 
 from support.scoring import brief, run_calling
-from tracescore.scorers.measurement import InvalidMeasurement, Measurement
+from tracescore.scorers.engine.scoring import guarded
+from tracescore.scorers.manifests.measurement import InvalidMeasurement, Measurement
 from tracescore.scorers.registry import scorer_names
-from tracescore.scorers.scoring import guarded
 
 SOURCE = """
 from __future__ import annotations

@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 
 from support.commands import json_lines, manifest_of, tracescore
 from support.telemetry import Trace, fullsend_trace, genai_trace, write_traces
-from tracescore.scorers.manifests import DEFAULT_MANIFEST
+from tracescore.scorers.manifests.manifest_set import DEFAULT_MANIFEST
 
 TOP = Path(__file__).parents[2]
 PAGE = (TOP / "docs/scorers.md").read_text()

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 from prometheus_client import CollectorRegistry
 
-from tracescore.core.ledger import Ledger
 from tracescore.service.live_manifests import LiveManifests
+from tracescore.store.ledger import Ledger
 
 MANIFEST = "agent: {agent}\nmeasurements: [{{id: a, scorer: tool_loop, version: {version}, max_repeats: {repeats}}}]"
 

@@ -7,9 +7,9 @@ import yaml
 from click.testing import CliRunner
 
 from tracescore.cli.main import main
-from tracescore.core.yaml_file import YamlFile
-from tracescore.scorers.manifest import Manifest
-from tracescore.scorers.scoring import guarded, score_at_once, to_score
+from tracescore.common.yaml_file import YamlFile
+from tracescore.scorers.engine.scoring import guarded, score_at_once, to_score
+from tracescore.scorers.manifests.manifest import Manifest
 
 
 def tracescore(*arguments, env=None):

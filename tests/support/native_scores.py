@@ -9,7 +9,7 @@ from support.stand_in import Answer
 from support.telemetry import genai_trace
 from tracescore.core.score import Label, Score, Subject
 from tracescore.exporter.destination import Unavailable
-from tracescore.exporter.registry import AnyDestination
+from tracescore.exporter.destinations.registry import AnyDestination
 
 
 def open_destination(kind, endpoint, **keys):

@@ -7,19 +7,19 @@ from prometheus_client import CollectorRegistry
 from support.clock import FakeClock
 from support.service import FULLSEND_MANIFEST
 from support.telemetry import decoded
-from tracescore.core.ledger import Ledger
-from tracescore.core.ledger.fleet import Report
-from tracescore.receiver.buffer import Limits, SpanBuffer
-from tracescore.receiver.buffer_store import BufferStore
-from tracescore.receiver.completion import Rules
-from tracescore.receiver.run_metrics import RunMetrics
-from tracescore.scorers.lanes import Lanes
-from tracescore.scorers.manifests import Manifests
+from tracescore.receiver.buffer.run_metrics import RunMetrics
+from tracescore.receiver.buffer.span_buffer import Limits, SpanBuffer
+from tracescore.receiver.buffer.store import BufferStore
+from tracescore.receiver.runs.completion import Rules
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner
 from tracescore.service.recorder import Recorder
 from tracescore.service.settings import Settings
 from tracescore.service.sweeper import Sweeper
 from tracescore.service.threads import Threads
+from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.fleet import Report
 
 HOUR = 3600
 

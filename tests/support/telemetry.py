@@ -12,9 +12,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyVa
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from tracescore.receiver.batch import sort_by_trace
 from tracescore.receiver.files import runs_in
-from tracescore.receiver.signals import LOGS, TRACES, Decoded
+from tracescore.receiver.otlp.batch import sort_by_trace
+from tracescore.receiver.otlp.signals import LOGS, TRACES, Decoded
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EPOCH_NS = 1_800_000_000 * 10**9

@@ -6,15 +6,15 @@ from aiohttp import web
 
 from support.processes import http
 from support.telemetry import new_id
-from tracescore.core.address import HostPort
-from tracescore.core.ledger import Entry, Ledger
-from tracescore.core.ledger.fleet import Report
-from tracescore.core.ledger.kept_runs import KeptRun
+from tracescore.common.address import HostPort
+from tracescore.common.web_server import WebServer
+from tracescore.core.run.packing import pack_run
 from tracescore.core.score import Label, Score, Subject, Verdict
-from tracescore.core.stored_run import pack_run
-from tracescore.core.web_server import WebServer
 from tracescore.service.page import open_page
 from tracescore.service.settings import Settings
+from tracescore.store.ledger import Entry, Ledger
+from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.kept_runs import KeptRun
 from tracescore.web.probes import probe_routes
 
 

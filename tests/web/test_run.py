@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.telemetry import Trace, genai_trace
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
 from tracescore.scorers.judge.reply import Reply
 from tracescore.scorers.judge.scorer import LlmJudge
 from tracescore.service.settings import load_settings

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.processes import http
-from tracescore.core.ledger import Entry
-from tracescore.core.ledger.fleet import Report
-from tracescore.core.ledger.jobs import NewJob
+from tracescore.store.ledger import Entry
+from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.jobs import NewJob
 
 VIEWS = ["/", "/failures", "/trace", "/run", "/status"]
 VIEWS += ["/api/trends", "/api/failures", "/api/trace", "/api/run", "/api/status"]

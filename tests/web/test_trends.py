@@ -1,7 +1,7 @@
 import pytest
 
-from tracescore.core.intervals import wilson
-from tracescore.core.ledger import Entry
+from tracescore.analysis.intervals import wilson
+from tracescore.store.ledger import Entry
 from tracescore.web.chart import HEIGHT, chart_of
 from tracescore.web.queries import WINDOWS
 

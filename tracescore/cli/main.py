@@ -8,7 +8,7 @@ import click
 
 from tracescore import __version__
 from tracescore.cli import commands
-from tracescore.core.errors import StorageError, UserError
+from tracescore.common.errors import StorageError, UserError
 
 
 class Refusal(click.ClickException):
@@ -38,4 +38,4 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="tracescore", message="%(prog)s %(version)s")
 def main() -> None:
     """Score AI agent runs from their OpenTelemetry spans."""
-    import_module("tracescore.logs").configure_logging()
+    import_module("tracescore.common.logs").configure_logging()

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 import click
 
 from tracescore.cli.span_tree import MAX_SPANS, shown, tool_details, tree_lines
-from tracescore.core.records import Record, decode
+from tracescore.core.otlp.records import Record
+from tracescore.core.otlp.span import LogRecord, Span
 from tracescore.core.run import Cause, Run, in_start_order
-from tracescore.core.span import LogRecord, Span
+from tracescore.core.run.decoding import decode
 from tracescore.receiver.files import runs_in
-from tracescore.scorers.manifests import DEFAULT_MANIFEST, Manifests
+from tracescore.scorers.manifests.manifest_set import DEFAULT_MANIFEST, Manifests
 
 _ABSENT = "not captured"
 

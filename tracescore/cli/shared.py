@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from tracescore.common.text import printable
 from tracescore.core.score import Label, Score
-from tracescore.core.text import printable
 
 LABEL_COLOURS = {Label.PASS: "green", Label.FAIL: "red", Label.SKIP: "yellow", Label.ERROR: "magenta"}
 

@@ -6,11 +6,11 @@ from itertools import islice
 
 import click
 
+from tracescore.common.text import printable
 from tracescore.core.calls import ModelCall, ToolCall
 from tracescore.core.conventions import reader
+from tracescore.core.otlp.span import Role, Span
 from tracescore.core.run import Run
-from tracescore.core.span import Role, Span
-from tracescore.core.text import printable
 
 MAX_SPANS = 200
 _MAX_INDENT = 60

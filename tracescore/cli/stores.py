@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from tracescore.core.clock import Clock
-from tracescore.core.ledger import Ledger
+from tracescore.common.clock import Clock
 from tracescore.service.settings import load_settings
+from tracescore.store.ledger import Ledger
 
 
 def open_ledger(config: Path | None, data_dir: str | None, clock: Clock) -> Ledger:

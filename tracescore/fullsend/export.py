@@ -8,15 +8,15 @@ import structlog
 from opentelemetry.trace import format_trace_id, get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from tracescore.core.background import in_background
-from tracescore.core.clock import Clock
-from tracescore.core.errors import UserError
-from tracescore.core.retry import backoff
+from tracescore.common.background import in_background
+from tracescore.common.clock import Clock
+from tracescore.common.errors import UserError
+from tracescore.common.retry import backoff
 from tracescore.core.score import Score
 from tracescore.exporter.delivery import send_dividing
 from tracescore.exporter.destination import Destination, Receipt, Unavailable
-from tracescore.exporter.otel_environment import destinations_from
-from tracescore.exporter.otlp import OtlpSettings
+from tracescore.exporter.destinations.otel_environment import destinations_from
+from tracescore.exporter.destinations.otlp import OtlpSettings
 
 EXPORT_SECONDS = 12.0
 """Leaves the process time to start and end within the 15 s that jobs allow."""

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import requests
 
-from tracescore.core.background import in_background
-from tracescore.core.yaml_file import MAX_BYTES
+from tracescore.common.background import in_background
+from tracescore.common.yaml_file import MAX_BYTES
 
 REPOSITORY, TAG = "fullsend-ai/agents", "v0"
 FETCH_SECONDS = 20.0

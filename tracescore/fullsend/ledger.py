@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tracescore.core.errors import StorageError, UserError
+from tracescore.common.errors import StorageError, UserError
 from tracescore.core.score import Score
 from tracescore.exporter.destination import Unavailable
-from tracescore.exporter.jsonl import FILE_NAME, JsonlFile
+from tracescore.exporter.destinations.jsonl import FILE_NAME, JsonlFile
 
 LEDGER_FILE = "eval-measure-ledger.txt"
 

@@ -12,11 +12,11 @@ from tracescore.core.score import Score
 from tracescore.fullsend.ledger import Ledger, Slot, record
 from tracescore.receiver.files import read_traces, runs_in
 from tracescore.scorers.base import Lane
-from tracescore.scorers.lanes import Lanes
-from tracescore.scorers.manifest import Manifest
-from tracescore.scorers.manifests import Manifests
-from tracescore.scorers.measurement import Measurement
-from tracescore.scorers.offline import score_runs
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.manifests.manifest import Manifest
+from tracescore.scorers.manifests.manifest_set import Manifests
+from tracescore.scorers.manifests.measurement import Measurement
 
 log = structlog.get_logger()
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import structlog
 
-from tracescore.core.errors import UserError
-from tracescore.core.text import printable
-from tracescore.core.yaml_file import YamlFile
+from tracescore.common.errors import UserError
+from tracescore.common.text import printable
+from tracescore.common.yaml_file import YamlFile
 from tracescore.fullsend.github import REPOSITORY, NotFetched, fetch
 from tracescore.fullsend.untrusted import parse_untrusted
-from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import structlog
 
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
 
 TELEMETRY_FILE = "run-telemetry.jsonl"
 

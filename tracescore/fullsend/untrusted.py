@@ -7,12 +7,12 @@ the manifest's choice. So such measurements are taken out before it is loaded, a
 from dataclasses import replace
 from typing import Any
 
+from tracescore.common.yaml_file import YamlFile
 from tracescore.core.run import Run
 from tracescore.core.score import Verdict
-from tracescore.core.yaml_file import YamlFile
 from tracescore.scorers.base import Scorer
 from tracescore.scorers.judge.scorer import Judge
-from tracescore.scorers.manifest import Manifest, ManifestKeys
+from tracescore.scorers.manifests.manifest import Manifest, ManifestKeys
 from tracescore.scorers.registry import BUILT_IN, find_scorer, scorer_names
 
 

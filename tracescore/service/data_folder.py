@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
 
 
 @contextmanager

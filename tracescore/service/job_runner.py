@@ -6,18 +6,18 @@ from functools import lru_cache, partial
 
 from prometheus_client import CollectorRegistry, Gauge
 
-from tracescore.core.clock import Clock
-from tracescore.core.ledger import Entry, Ledger
-from tracescore.core.ledger.jobs import Job, NewJob, QueueState
+from tracescore.common.clock import Clock
 from tracescore.core.run import Run
+from tracescore.core.run.packing import pack_run, unpack_run
 from tracescore.core.score import Label, Subject
-from tracescore.core.stored_run import pack_run, unpack_run
+from tracescore.scorers.engine.lanes import Lanes, queue_of
+from tracescore.scorers.engine.scoring import Scoring, to_score
 from tracescore.scorers.judge.scorer import Judge
-from tracescore.scorers.lanes import Lanes, queue_of
-from tracescore.scorers.measurement import Measurement
-from tracescore.scorers.scoring import Scoring, to_score
+from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.service.recorder import Recorder
 from tracescore.service.threads import Threads
+from tracescore.store.ledger import Entry, Ledger
+from tracescore.store.ledger.jobs import Job, NewJob, QueueState
 
 MAX_QUEUE_BYTES = 2**30
 POLL_SECONDS = 1.0

@@ -6,8 +6,8 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Gauge
 
-from tracescore.core.address import HostPort
-from tracescore.core.clock import Clock
+from tracescore.common.address import HostPort
+from tracescore.common.clock import Clock
 from tracescore.receiver.kafka.messages import Messages
 from tracescore.receiver.kafka.partitions import Partitions
 from tracescore.receiver.kafka.reader import Reader

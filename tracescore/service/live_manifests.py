@@ -6,9 +6,9 @@ from pathlib import Path
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from tracescore.core.errors import StorageError, UserError
-from tracescore.core.ledger.digests import Digests
-from tracescore.scorers.manifests import Manifests, read_manifest_files
+from tracescore.common.errors import StorageError, UserError
+from tracescore.scorers.manifests.manifest_set import Manifests, read_manifest_files
+from tracescore.store.ledger.digests import Digests
 
 POLL_SECONDS = 0.5
 

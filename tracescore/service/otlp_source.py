@@ -4,14 +4,14 @@ from contextlib import ExitStack, suppress
 
 from prometheus_client import CollectorRegistry
 
-from tracescore.core.address import HostPort
-from tracescore.core.clock import Clock
-from tracescore.core.errors import StorageError
-from tracescore.core.web_server import WebServer
-from tracescore.receiver.buffer import SpanBuffer
-from tracescore.receiver.grpc_server import GrpcServer
-from tracescore.receiver.http_server import otlp_application
-from tracescore.receiver.intake import Intake
+from tracescore.common.address import HostPort
+from tracescore.common.clock import Clock
+from tracescore.common.errors import StorageError
+from tracescore.common.web_server import WebServer
+from tracescore.receiver.buffer.span_buffer import SpanBuffer
+from tracescore.receiver.otlp.grpc_server import GrpcServer
+from tracescore.receiver.otlp.http_server import otlp_application
+from tracescore.receiver.otlp.intake import Intake
 from tracescore.service import sweeper
 from tracescore.service.settings import Settings
 from tracescore.service.source import Progress, Sweep

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from tracescore.core.clock import Clock
-from tracescore.core.ledger import Ledger
-from tracescore.core.ledger.fleet import Report
+from tracescore.common.clock import Clock
 from tracescore.service.settings import Settings
+from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.fleet import Report
 from tracescore.web.documents import Documents
 from tracescore.web.reports import Reports
 from tracescore.web.site import Site

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from tracescore.core.ledger import Entry, Ledger
-from tracescore.core.ledger.kept_runs import KeptRun
 from tracescore.core.run import Cause, Run
+from tracescore.core.run.packing import pack_run
 from tracescore.core.score import Label, Score
-from tracescore.core.stored_run import pack_run
-from tracescore.scorers.measurement import trace_fraction
+from tracescore.scorers.manifests.measurement import trace_fraction
 from tracescore.service.settings import Settings
 from tracescore.service.threads import Threads
+from tracescore.store.ledger import Entry, Ledger
+from tracescore.store.ledger.kept_runs import KeptRun
 
 Listener = Callable[[Sequence[Score]], None]
 

@@ -2,12 +2,12 @@
 
 import structlog
 
-from tracescore.core.clock import Clock
-from tracescore.core.errors import StorageError
-from tracescore.core.ledger import Ledger
-from tracescore.core.ledger.table import PRUNE_STEP
+from tracescore.common.clock import Clock
+from tracescore.common.errors import StorageError
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.service.settings import Settings
+from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.table import PRUNE_STEP
 
 PAUSE_SECONDS = 5.0
 RECOVERY_SECONDS = 300.0

@@ -14,26 +14,24 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Info, ProcessCollector, disable_created_metrics, generate_latest
 
 from tracescore import __version__
-from tracescore.core.address import HostPort
-from tracescore.core.clock import Clock
-from tracescore.core.errors import StorageError
-from tracescore.core.ledger import Ledger
-from tracescore.core.ledger.fleet import CHECK_IN_SECONDS, Report
+from tracescore.common.address import HostPort
+from tracescore.common.clock import Clock
+from tracescore.common.errors import StorageError
+from tracescore.common.web_server import WebServer
 from tracescore.core.score import Score
-from tracescore.core.web_server import WebServer
 from tracescore.exporter.delivery import Delivery
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
-from tracescore.exporter.jsonl import JsonlFile
+from tracescore.exporter.destinations.jsonl import JsonlFile
 from tracescore.exporter.score_metrics import ScoreMetrics
 from tracescore.gate import live
-from tracescore.receiver.buffer import Limits, SpanBuffer
-from tracescore.receiver.buffer_store import BufferStore
-from tracescore.receiver.completion import Rules
+from tracescore.receiver.buffer.run_metrics import RunMetrics
+from tracescore.receiver.buffer.span_buffer import Limits, SpanBuffer
+from tracescore.receiver.buffer.store import BufferStore
 from tracescore.receiver.kafka.partitions import Partitions
-from tracescore.receiver.run_metrics import RunMetrics
-from tracescore.scorers.lanes import Lanes
-from tracescore.scorers.manifest import ANY_AGENT
-from tracescore.scorers.manifests import Manifests
+from tracescore.receiver.runs.completion import Rules
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.manifests.manifest import ANY_AGENT
+from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service import live_manifests, retention
 from tracescore.service.data_folder import own_data_folder
 from tracescore.service.job_runner import JobRunner
@@ -44,6 +42,8 @@ from tracescore.service.settings import ROWS_DESTINATION, Settings
 from tracescore.service.source import Source
 from tracescore.service.sweeper import Sweeper
 from tracescore.service.threads import Threads
+from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, Report
 from tracescore.web.probes import probe_routes
 
 DRAIN_SECONDS = 8.0

@@ -7,18 +7,18 @@ from typing import Any, Literal
 
 from pydantic import ByteSize, Field, ValidationError, field_validator
 
-from tracescore.core.address import Address, HostPort
-from tracescore.core.errors import UserError
-from tracescore.core.ledger import Place
-from tracescore.core.ledger.closed_traces import CLOSED_RUN_SECONDS
-from tracescore.core.options import Duration, HttpUrl, Options, RelativePath, Secret
-from tracescore.core.yaml_file import YamlFile, explain, field_names
+from tracescore.common.address import Address, HostPort
+from tracescore.common.errors import UserError
+from tracescore.common.options import Duration, HttpUrl, Options, RelativePath, Secret
+from tracescore.common.yaml_file import YamlFile, explain, field_names
 from tracescore.exporter.destination import DestinationSettings
-from tracescore.exporter.otel_environment import destinations_from
-from tracescore.exporter.registry import AnyDestination
+from tracescore.exporter.destinations.otel_environment import destinations_from
+from tracescore.exporter.destinations.registry import AnyDestination
 from tracescore.gate.live import AnchorCheckSettings
 from tracescore.receiver.kafka.settings import KafkaSettings
-from tracescore.receiver.tls import ServerTls
+from tracescore.receiver.otlp.tls import ServerTls
+from tracescore.store.ledger import Place
+from tracescore.store.ledger.closed_traces import CLOSED_RUN_SECONDS
 
 ROWS_DESTINATION = "jsonl"
 _RESERVED_NAMES = (ROWS_DESTINATION, "otlp-traces", "otlp-logs")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple, Protocol
 
-from tracescore.core.address import HostPort
-from tracescore.receiver.buffer import Buffer
+from tracescore.common.address import HostPort
+from tracescore.receiver.buffer.span_buffer import Buffer
 
 Sweep = Callable[[], bool]
 

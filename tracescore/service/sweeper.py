@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 
 import structlog
 
-from tracescore.core.clock import Clock
-from tracescore.core.ledger import Entry, Ledger
-from tracescore.core.records import Record
+from tracescore.common.clock import Clock
+from tracescore.core.otlp.records import Record
 from tracescore.core.run import Run
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.receiver.buffer import Buffer, Snapshot
-from tracescore.receiver.completion import Examination, examine
-from tracescore.receiver.run_metrics import Closed, RunMetrics
-from tracescore.scorers.manifests import Manifests
-from tracescore.scorers.scoring import Scoring, score_at_once
+from tracescore.receiver.buffer.run_metrics import Closed, RunMetrics
+from tracescore.receiver.buffer.span_buffer import Buffer, Snapshot
+from tracescore.receiver.runs.completion import Examination, examine
+from tracescore.scorers.engine.scoring import Scoring, score_at_once
+from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner
 from tracescore.service.recorder import Recorder
 from tracescore.service.threads import Threads
+from tracescore.store.ledger import Entry, Ledger
 
 PAUSE_SECONDS = 0.05
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import structlog
 from prometheus_client import CollectorRegistry, Counter
 
-from tracescore.core.errors import StorageError, UserError
+from tracescore.common.errors import StorageError, UserError
 
 STORAGE_PAUSE = 1.0
 

@@ -4,7 +4,7 @@ import base64
 
 from pydantic import SecretStr
 
-from tracescore.core.web_server import bears_token
+from tracescore.common.web_server import bears_token
 
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="tracescore"'}
 """Makes a browser ask for the token. It keeps the answer to one port, which it would not do with a cookie."""

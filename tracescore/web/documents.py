@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from tracescore.core.intervals import wilson
-from tracescore.core.ledger.score_counts import UNNAMED, Counts, Series
-from tracescore.core.ledger.score_search import RecordedScore
+from tracescore.analysis.intervals import wilson
 from tracescore.core.run import Run
-from tracescore.core.run_document import run_document
+from tracescore.core.run.document import run_document
 from tracescore.core.score import DECIDED
+from tracescore.store.ledger.score_counts import UNNAMED, Counts, Series
+from tracescore.store.ledger.score_search import RecordedScore
 
 Document = dict[str, Any]
 

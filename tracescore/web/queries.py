@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from tracescore.core.ledger.score_counts import HOUR
-from tracescore.core.options import Options
+from tracescore.common.options import Options
+from tracescore.store.ledger.score_counts import HOUR
 
 
 class Window(NamedTuple):

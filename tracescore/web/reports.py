@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from tracescore.core.clock import Clock
-from tracescore.core.ledger import Ledger
-from tracescore.core.ledger.score_counts import UNNAMED
-from tracescore.core.ledger.score_search import FailureFilter, ScoreSearch
+from tracescore.common.clock import Clock
 from tracescore.core.score import Label
+from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.score_counts import UNNAMED
+from tracescore.store.ledger.score_search import FailureFilter, ScoreSearch
 from tracescore.web.documents import Document, Documents, series_document, timestamp
 from tracescore.web.queries import WINDOWS, FailuresQuery, RunQuery, TraceQuery, TrendsQuery, cursor_at
 

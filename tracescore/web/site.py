@@ -8,8 +8,8 @@ from http import HTTPStatus
 from aiohttp import web
 from pydantic import SecretStr, ValidationError
 
-from tracescore.core.errors import StorageError, UserError
-from tracescore.core.yaml_file import explain, field_names
+from tracescore.common.errors import StorageError, UserError
+from tracescore.common.yaml_file import explain, field_names
 from tracescore.web.access import CHALLENGE, is_allowed
 from tracescore.web.documents import Document
 from tracescore.web.rendering import TEMPLATES, render

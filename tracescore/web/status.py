@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tracescore.core.clock import Clock
-from tracescore.core.ledger import Ledger
-from tracescore.core.ledger.fleet import Report
-from tracescore.core.ledger.outbox import Backlog
+from tracescore.common.clock import Clock
+from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.outbox import Backlog
 from tracescore.web.documents import Document
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tracescore.core.address import HostPort
-from tracescore.core.options import Options
+from tracescore.common.address import HostPort
+from tracescore.common.options import Options
 from tracescore.web.documents import Document
 from tracescore.web.queries import FailuresQuery, RunQuery, TraceQuery, TrendsQuery
 from tracescore.web.reports import Reports

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from tracescore.core.clock import Clock
+from tracescore.common.clock import Clock
 
 MAX_WAITING = 32
 REST_RATIO, MAX_REST = 2.0, 1.0

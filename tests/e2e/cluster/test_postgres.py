@@ -13,12 +13,12 @@ from support.postgres import PASSWORD, query, scratch_schema
 from support.processes import clean_environment
 from support.scores import a_score
 from support.systems import REPOSITORY
-from tracescore.core.errors import StorageError, UserError
-from tracescore.core.ledger import Entry, Ledger
-from tracescore.core.ledger.jobs import NewJob
-from tracescore.core.postgres import Database
+from tracescore.common.errors import StorageError, UserError
+from tracescore.store.ledger import Entry, Ledger
+from tracescore.store.ledger.jobs import NewJob
+from tracescore.store.postgres import Database
 
-LEDGER_TESTS = ["core/test_ledger.py", "core/test_fleet.py", "exporter/test_delivery.py", "web", "kafka"]
+LEDGER_TESTS = ["store", "exporter/test_delivery.py", "web", "receiver/kafka"]
 
 
 @pytest.fixture

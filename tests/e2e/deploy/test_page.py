@@ -7,8 +7,8 @@ from aiohttp import ClientSession, web
 
 from support.browser import chromium
 from support.telemetry import genai_trace
-from tracescore.core.address import HostPort
-from tracescore.core.web_server import WebServer
+from tracescore.common.address import HostPort
+from tracescore.common.web_server import WebServer
 
 SCRIPT = "<script>document.title='owned'</script>\"'><img src=x>"
 MANIFEST = """\

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from tracescore.cli.shared import config_option, manifests_option
-from tracescore.core.errors import UserError
-from tracescore.core.text import printable
-from tracescore.scorers.manifests import Manifests
+from tracescore.common.errors import UserError
+from tracescore.common.text import printable
+from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.settings import ROWS_DESTINATION, load_settings
 
 

@@ -10,9 +10,9 @@ import click
 
 from tracescore.cli.shared import config_option, data_dir_option
 from tracescore.cli.stores import open_ledger
-from tracescore.core.errors import UserError
-from tracescore.core.ledger.outbox import Backlog, Outbox
-from tracescore.core.text import did_you_mean, printable
+from tracescore.common.errors import UserError
+from tracescore.common.text import did_you_mean, printable
+from tracescore.store.ledger.outbox import Backlog, Outbox
 
 destination_argument = click.argument("destination", required=False)
 

@@ -12,9 +12,9 @@ import click
 from tracescore import demo
 from tracescore.cli.running import running
 from tracescore.cli.shared import SCORE_HEADING, listen_options, score_line
+from tracescore.common.logs import configure_logging
 from tracescore.core.score import Score
 from tracescore.demo.agent import SCENARIOS, SampleAgent
-from tracescore.logs import configure_logging
 from tracescore.service.service import Service
 from tracescore.service.settings import load_settings
 

@@ -10,13 +10,13 @@ import click
 import structlog
 
 from tracescore.cli.shared import SCORE_HEADING, score_line
-from tracescore.exporter.jsonl import FILE_NAME
+from tracescore.exporter.destinations.jsonl import FILE_NAME
 from tracescore.fullsend.export import export
 from tracescore.fullsend.measuring import measure
 from tracescore.fullsend.resolution import agent_name, local_manifest, manifest_path, stock_manifest
 from tracescore.fullsend.run_folders import find_telemetry
-from tracescore.scorers.lanes import Lanes
-from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 log = structlog.get_logger()
 

@@ -11,12 +11,12 @@ import click
 from tracescore.cli.progress import progress
 from tracescore.cli.shared import config_option, data_dir_option, warn
 from tracescore.cli.stores import open_ledger
-from tracescore.core.errors import UserError
-from tracescore.core.ledger.kept_runs import Wanted
-from tracescore.core.options import parse_duration
+from tracescore.common.errors import UserError
+from tracescore.common.options import parse_duration
 from tracescore.core.score import Label
 from tracescore.gate.freezing import frozen_documents
 from tracescore.gate.settings import CASE_ATTRIBUTE
+from tracescore.store.ledger.kept_runs import Wanted
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:

@@ -12,9 +12,9 @@ import click
 from tracescore import __version__
 from tracescore.cli.progress import progress
 from tracescore.cli.shared import files_argument, warn
-from tracescore.core.errors import UserError
+from tracescore.common.errors import UserError
+from tracescore.common.text import printable
 from tracescore.core.run import Run
-from tracescore.core.text import printable
 from tracescore.gate.canary import Check, Profile, compare
 from tracescore.gate.decision import EXIT_STATUS, Action
 from tracescore.gate.evidence.folder import clear_evidence, prepare_folder, write_evidence
@@ -26,8 +26,8 @@ from tracescore.gate.results import CELLS, Scorings
 from tracescore.gate.runner import run_gate
 from tracescore.gate.starter import write_starter
 from tracescore.receiver.files import read_runs
-from tracescore.scorers.lanes import Lanes
-from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 gate_argument = click.argument("gate_file", metavar="GATE.YAML", type=click.Path(path_type=Path))
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -7,9 +7,9 @@ import click
 
 from tracescore.cli.run_report import report_trace
 from tracescore.cli.shared import files_argument, manifests_option, warn
-from tracescore.core.run_document import run_document
+from tracescore.core.run.document import run_document
 from tracescore.receiver.files import read_runs, read_traces
-from tracescore.scorers.manifests import Manifests
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 
 @click.command("inspect")

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from tracescore.scorers.manifest_schema import manifest_schema
+from tracescore.scorers.manifests.schema import manifest_schema
 
 
 @click.command("schema")

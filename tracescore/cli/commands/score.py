@@ -14,10 +14,10 @@ from tracescore.cli.shared import SCORE_HEADING, files_argument, manifests_optio
 from tracescore.core.run import Run
 from tracescore.core.score import Label
 from tracescore.receiver.files import read_runs
-from tracescore.scorers.lanes import Lanes
-from tracescore.scorers.manifest import Manifest
-from tracescore.scorers.manifests import Manifests
-from tracescore.scorers.offline import score_runs
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.manifests.manifest import Manifest
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 
 @click.command("score")

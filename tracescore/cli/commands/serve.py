@@ -9,7 +9,7 @@ import click
 
 from tracescore.cli.running import running
 from tracescore.cli.shared import config_option, data_dir_option, listen_options, manifests_option
-from tracescore.logs import configure_logging
+from tracescore.common.logs import configure_logging
 from tracescore.service.service import Service
 from tracescore.service.settings import load_settings
 

@@ -1,1 +1,0 @@
-"""What every other part shares: spans, runs, scores, telemetry dialects and the ledger."""

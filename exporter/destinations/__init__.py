@@ -1,0 +1,1 @@
+"""Where scores can be sent, one module each."""

@@ -1,0 +1,84 @@
+"""HTTP for destinations, and the one place that tells which statuses are worth trying again."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import requests
+
+from tracescore.common.clock import Clock
+from tracescore.common.retry import retry_after
+from tracescore.exporter.destination import Refused, Unavailable
+from tracescore.exporter.transport.connection import Connection
+
+MAX_REPLY_BYTES = 4 * 2**20
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    def json_object(self) -> dict[str, Any]:
+        """Empty if the body is anything else, such as a login page."""
+        try:
+            document = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return document if isinstance(document, dict) else {}
+
+    def refusal(self) -> Refused:
+        # The body is left out, since a server may echo the request's headers in it.
+        return Refused(f"HTTP {self.status}", divisible=self.status in (400, 413, 422))
+
+
+class Unauthorized(Unavailable):
+    def __init__(self, problem: str, reply: Reply) -> None:
+        super().__init__("unauthorized", f"{problem}; check this destination's key or headers")
+        self.reply = reply
+
+
+class HttpClient:
+    def __init__(self, connection: Connection, clock: Clock) -> None:
+        self._connection, self._clock = connection, clock
+        self._session = requests.Session()
+        self._session.headers.update({"User-Agent": "tracescore", **connection.plain_headers()})
+        if connection.cert_file:
+            self._session.cert = (str(connection.cert_file), str(connection.key_file))
+
+    def request(self, method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
+        """Raises Unavailable for what may pass. A wrong key counts as that, so that fixing it loses nothing."""
+        connection = self._connection
+        verify = str(connection.ca_file) if connection.ca_file else True
+        try:
+            with self._session.request(
+                method,
+                url,
+                data=body,
+                headers=headers,
+                timeout=connection.timeout,
+                verify=verify,
+                allow_redirects=False,
+                stream=True,
+            ) as response:
+                reply = Reply(response.status_code, _bounded_body(response))
+        except OSError as error:
+            raise Unavailable("unreachable", f"{connection.host}: {type(error).__name__}") from None
+        problem = f"{connection.host}: HTTP {reply.status}"
+        if reply.status in (401, 403):
+            raise Unauthorized(problem, reply)
+        if reply.status in (408, 429, 502, 503, 504):
+            delay = retry_after(response.headers.get("Retry-After"), self._clock.time())
+            raise Unavailable("throttled" if reply.status == 429 else "unreachable", problem, delay)
+        return reply
+
+
+def _bounded_body(response: requests.Response) -> bytes:
+    body = b""
+    for part in response.iter_content(2**16):
+        if len(body := body + part) > MAX_REPLY_BYTES:
+            break
+    return body

@@ -1,0 +1,1 @@
+"""Keeping spans durably until their run has ended."""

@@ -1,0 +1,98 @@
+"""The buffer's file.
+
+A request is written once, whole, to the journal. Most runs end while their spans are still in memory as well, and
+are never read back. The spans of those that last longer move into chunks, one trace to a row, so that the journal can
+be cut and a long run never has to read other runs' spans.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tracescore.core.otlp.records import Record, pack, unpack
+from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
+from tracescore.receiver.otlp.signals import SIGNALS, Decoded
+from tracescore.store.database import Migration
+from tracescore.store.sqlite import Database
+
+FILE_NAME = "buffer.db"
+
+_VERSION_1 = (
+    "CREATE TABLE journal (id INTEGER PRIMARY KEY, signal TEXT NOT NULL, request BLOB NOT NULL)",
+    """CREATE TABLE chunks (
+        id INTEGER PRIMARY KEY,
+        trace_id BLOB NOT NULL,
+        record_count INTEGER NOT NULL,
+        size INTEGER NOT NULL,
+        watch INTEGER NOT NULL,
+        records BLOB NOT NULL
+    )""",
+)
+MIGRATIONS: tuple[Migration, ...] = (_VERSION_1,)
+
+
+class Chunk(NamedTuple):
+    trace_id: bytes
+    records: Sequence[Record]
+    watch: bool
+    """The trace must be examined soon after a restart."""
+
+
+class StoredChunk(NamedTuple):
+    id: int
+    trace_id: bytes
+    record_count: int
+    size: int
+    watch: bool
+
+
+def size_of(records: Sequence[Record]) -> int:
+    return sum([len(encoded) for _, encoded in records])
+
+
+class BufferStore:
+    def __init__(self, data_dir: Path, *, durable: bool = True) -> None:
+        self._database = Database(data_dir / FILE_NAME, MIGRATIONS, durable=durable)
+        with self._database.reading() as transaction:
+            [(self._last_chunk,)] = transaction.rows("SELECT coalesce(max(id), 0) FROM chunks")
+
+    def journal(self, request_id: int, signal: str, request: bytes) -> None:
+        with self._database.writing() as transaction:
+            transaction.execute("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)", request_id, signal, request)
+
+    def cut_journal(self, before: int) -> None:
+        with self._database.writing() as transaction:
+            transaction.execute("DELETE FROM journal WHERE id < ?", before)
+
+    def replay(self) -> Iterator[tuple[int, Decoded]]:
+        with self._database.reading() as transaction:
+            for (request_id,) in transaction.rows("SELECT id FROM journal ORDER BY id"):
+                [(signal, request)] = transaction.rows("SELECT signal, request FROM journal WHERE id = ?", request_id)
+                yield request_id, from_protobuf(SIGNALS[signal], request)
+
+    def chunks(self) -> list[StoredChunk]:
+        with self._database.reading() as transaction:
+            rows = transaction.rows("SELECT id, trace_id, record_count, size, watch FROM chunks ORDER BY id")
+        return [StoredChunk(*row) for row in rows]
+
+    def read(self, chunk_ids: Sequence[int]) -> dict[int, list[Record]]:
+        if not chunk_ids:
+            return {}
+        with self._database.reading() as transaction:
+            rows = transaction.rows_among("SELECT id, records FROM chunks WHERE id IN ({})", chunk_ids)
+        return {chunk_id: unpack(packed) for chunk_id, packed in rows}
+
+    def replace(self, old: Sequence[int], new: Sequence[Chunk]) -> dict[bytes, int]:
+        """Delete and add chunks in one commit. Returns the new chunks' ids by trace."""
+        if not old and not new:
+            return {}
+        ids = {chunk.trace_id: self._last_chunk + number for number, chunk in enumerate(new, 1)}
+        self._last_chunk += len(new)
+        rows = [(ids[key], key, len(records), size_of(records), watch, pack(records)) for key, records, watch in new]
+        with self._database.writing() as transaction:
+            transaction.rows_among("DELETE FROM chunks WHERE id IN ({})", old)
+            transaction.execute_each("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", rows)
+        return ids
+
+    def close(self) -> None:
+        self._database.close()

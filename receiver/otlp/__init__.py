@@ -1,0 +1,1 @@
+"""Taking in OTLP requests: the servers, decoding, and sorting by trace."""

@@ -1,0 +1,74 @@
+"""OTLP over gRPC."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import grpc
+
+from tracescore.common.address import HostPort
+from tracescore.common.web_server import cannot_listen
+from tracescore.receiver.otlp.intake import BODY_SECONDS, Intake, Problem, Refusal
+from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
+from tracescore.receiver.otlp.signals import MAX_REQUEST_BYTES, SIGNALS, Signal
+from tracescore.receiver.otlp.tls import ServerTls
+
+WORKERS = 4
+
+_OPTIONS = (
+    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    # Otherwise a second service could bind the same port and silently take half of each trace.
+    ("grpc.so_reuseport", 0),
+    # Otherwise gRPC widens its window, and takes in whole requests that no worker has asked for yet.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+)
+
+
+class GrpcServer:
+    def __init__(
+        self, intake: Intake, address: HostPort, tls: ServerTls | None, body_seconds: float = BODY_SECONDS
+    ) -> None:
+        self._intake, self._body_seconds = intake, body_seconds
+        # On the wire one request is a stream of one. Taking it as such lets us give up on a client that stalls.
+        handlers = [
+            grpc.method_handlers_generic_handler(
+                signal.service, {"Export": grpc.stream_unary_rpc_method_handler(partial(self._export, signal))}
+            )
+            for signal in SIGNALS.values()
+        ]
+        self._server = grpc.server(ThreadPoolExecutor(WORKERS, "grpc"), handlers, options=_OPTIONS)
+        try:
+            where = str(address)
+            port = self._server.add_secure_port(where, tls.for_grpc()) if tls else self._server.add_insecure_port(where)
+        except RuntimeError:
+            raise cannot_listen(address, "the port is in use, or the host is not this machine") from None
+        self.address = HostPort(address.host, port)
+        self._server.start()
+
+    def stop(self) -> None:
+        self._server.stop(grace=2).wait()
+
+    def _export(self, signal: Signal, stream: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        try:
+            self._intake.authenticate(str(dict(context.invocation_metadata()).get("authorization", "")))
+            return self._intake.accept(signal, self._read(stream, context), from_protobuf).SerializeToString()
+        except Refusal as refusal:
+            context.set_trailing_metadata((("grpc-status-details-bin", refusal.status().SerializeToString()),))
+            context.abort(refusal.problem.code, str(refusal))
+
+    def _read(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        def give_up() -> None:
+            self._intake.refusal(Problem.STALLED, "")
+            context.cancel()
+
+        timer = threading.Timer(self._body_seconds, give_up)
+        timer.start()
+        try:
+            return next(stream)
+        except StopIteration:
+            raise self._intake.refusal(Problem.STALLED, "the request never came") from None
+        finally:
+            timer.cancel()

@@ -1,0 +1,95 @@
+"""OTLP over HTTP, in protobuf and JSON."""
+
+import asyncio
+import gzip
+import io
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from aiohttp import web
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from tracescore.receiver.otlp.intake import BODY_SECONDS, RETRY_SECONDS, Intake, Problem, Refusal
+from tracescore.receiver.otlp.json_decoding import from_json
+from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
+from tracescore.receiver.otlp.signals import MAX_REQUEST_BYTES, SIGNALS, Signal
+
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+WORKERS = 2
+MAX_HELD_BYTES = 2 * MAX_REQUEST_BYTES
+"""For all the bodies that are being read or are waiting for a worker."""
+
+_DECODERS = {PROTOBUF: from_protobuf, JSON: from_json}
+_TOO_LARGE = "the request is over the limit of 64 MiB"
+
+
+def otlp_application(intake: Intake, body_seconds: float = BODY_SECONDS) -> web.Application:
+    handler, application = _Handler(intake, body_seconds), web.Application()
+    for signal in SIGNALS.values():
+        application.router.add_post(f"/v1/{signal.name}", partial(handler.export, signal))
+    return application
+
+
+class _Handler:
+    def __init__(self, intake: Intake, body_seconds: float) -> None:
+        self._intake, self._body_seconds = intake, body_seconds
+        self._workers = ThreadPoolExecutor(WORKERS, "otlp-http")
+        self._held = 0
+
+    async def export(self, signal: Signal, request: web.Request) -> web.Response:
+        received = io.BytesIO()
+        try:
+            self._intake.authenticate(request.headers.get("Authorization", ""))
+            gzipped = self._check_headers(request)
+            await self._read(request, received)
+            accept = partial(self._accept, signal, received.getvalue(), request.content_type, gzipped)
+            answer = await asyncio.get_running_loop().run_in_executor(self._workers, accept)
+            return _response(request, answer, 200)
+        except Refusal as refusal:
+            response = _response(request, refusal.status(), refusal.problem.http_status)
+            if refusal.problem.retryable:
+                response.headers["Retry-After"] = str(RETRY_SECONDS)
+            return response
+        finally:
+            self._held -= received.tell()
+
+    def _check_headers(self, request: web.Request) -> bool:
+        """Returns whether the body is gzipped."""
+        encoding = request.headers.get("Content-Encoding", "").lower()
+        if request.content_type not in _DECODERS:
+            raise self._intake.refusal(Problem.UNSUPPORTED, f"Content-Type must be {PROTOBUF} or {JSON}")
+        if encoding not in ("", "identity", "gzip"):
+            raise self._intake.refusal(Problem.UNSUPPORTED, "Content-Encoding must be gzip or absent")
+        if (request.content_length or 0) > MAX_REQUEST_BYTES:
+            raise self._intake.refusal(Problem.TOO_LARGE, _TOO_LARGE)
+        return encoding == "gzip"
+
+    async def _read(self, request: web.Request, received: io.BytesIO) -> None:
+        try:
+            async with asyncio.timeout(self._body_seconds):
+                async for part in request.content.iter_any():
+                    self._held += received.write(part)
+                    if received.tell() > MAX_REQUEST_BYTES:
+                        raise self._intake.refusal(Problem.TOO_LARGE, _TOO_LARGE)
+                    if self._held > MAX_HELD_BYTES:
+                        raise self._intake.refusal(Problem.OVERLOADED, "too many large requests at once")
+        except (TimeoutError, ConnectionError, web.RequestPayloadError):
+            raise self._intake.refusal(Problem.STALLED, "the body did not arrive whole and in time") from None
+
+    def _accept(self, signal: Signal, body: bytes, content_type: str, gzipped: bool) -> Message:
+        if gzipped:
+            try:
+                body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
+            except (OSError, EOFError, zlib.error):
+                raise self._intake.refusal(Problem.UNDECODABLE, "the body is not valid gzip") from None
+        if len(body) > MAX_REQUEST_BYTES:
+            raise self._intake.refusal(Problem.TOO_LARGE, f"{_TOO_LARGE} once inflated")
+        return self._intake.accept(signal, body, _DECODERS[content_type])
+
+
+def _response(request: web.Request, message: Message, status: int) -> web.Response:
+    if request.content_type == PROTOBUF:
+        return web.Response(status=status, body=message.SerializeToString(), content_type=PROTOBUF)
+    return web.Response(status=status, body=json_format.MessageToJson(message, indent=None).encode(), content_type=JSON)

@@ -1,0 +1,1 @@
+"""Finding the runs in a trace, and deciding whether each has ended."""

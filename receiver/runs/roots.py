@@ -1,0 +1,197 @@
+"""Which run each span of a trace belongs to. Nothing here knows the time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tracescore.core.conventions import ROOT_NAMES
+from tracescore.core.otlp.span import Role, Span
+from tracescore.core.selector import SpanSelector
+from tracescore.core.trace_memory import TraceMemory
+
+
+@dataclass(slots=True)
+class Candidate:
+    """A known root and the spans under it."""
+
+    root: Span
+    top: Span
+    """The root's highest ancestor that has arrived."""
+    orphaned: bool
+    inferred: bool = False
+    """The root is no agent, only the lowest span over some model calls."""
+    spans: list[Span] = field(default_factory=list)
+
+
+@dataclass
+class Partition:
+    runs: list[Candidate] = field(default_factory=list)
+    late: list[Span] = field(default_factory=list)
+    unowned: list[Span] = field(default_factory=list)
+    orphans: list[Span] = field(default_factory=list)
+    """Spans whose parent should have come from the same process, and has not."""
+    anchors: set[bytes] = field(default_factory=set)
+    """Ids of spans between a local root and any agent."""
+    lacked: set[bytes] = field(default_factory=set)
+    """Further ids that a rootless run is now known to have lacked."""
+
+
+@dataclass(slots=True)
+class _Context:
+    """What a span inherits from its parent."""
+
+    members: list[Span]
+    """The list that it joins: a run's, the late or the unowned."""
+    top: Span
+    anchored: bool = False
+    """A local root is above it, with no root in between, so an agent span here starts a run."""
+    loose_calls: list[Span] | None = None
+    """Where model and tool calls outside any run are gathered, once their local root is known."""
+
+
+def partition(
+    spans: Mapping[bytes, Span], memory: TraceMemory, selectors: Sequence[SpanSelector], *, final: bool
+) -> Partition:
+    """Share out a trace's spans. With `final`, no more will come, so agent spans stop waiting for their ancestors."""
+    tree = _Tree(spans, memory)
+    roots = tree.declared_roots(selectors)
+    walk = _Walk(tree, roots, final)
+    with_models = [calls for calls in walk.loose if calls and any(call.role is Role.MODEL for call in calls)]
+    if not with_models:
+        return walk.found
+    inferred = set(map(tree.lowest_common, with_models))
+    found = _Walk(tree, roots | inferred, final).found
+    for run in found.runs:
+        run.inferred = run.root.span_id in inferred
+    return found
+
+
+def can_be_root(span: Span) -> bool:
+    return span.role is Role.AGENT and not has_named_root(span)
+
+
+def has_named_root(span: Span) -> bool:
+    """Whether the span's dialect always has a root of its own above it."""
+    return bool(span.convention and span.convention.root_name)
+
+
+class _Tree:
+    """A trace's spans, less those that are remembered as closed."""
+
+    def __init__(self, spans: Mapping[bytes, Span], memory: TraceMemory) -> None:
+        self.anchors = memory.anchors
+        self.lacked = _lacked_ancestors(spans, memory.lacked)
+        self.gone = memory.closed | memory.lacked | self.lacked
+        self.repeats = [spans[span_id] for span_id in spans.keys() & self.gone]
+        self.spans = {key: span for key, span in spans.items() if key not in self.gone} if self.repeats else spans
+        self.children: dict[bytes, list[Span]] = {}
+        for span in self.spans.values():
+            self.children.setdefault(span.parent_id, []).append(span)
+
+    def declared_roots(self, selectors: Sequence[SpanSelector]) -> set[bytes]:
+        """Roots that are known as soon as they arrive."""
+        spans = self.spans.values()
+        roots = {span.span_id for selector in selectors for span in spans if selector.matches(span)}
+        for span in [span for span in spans if span.name in ROOT_NAMES]:
+            convention = ROOT_NAMES[span.name]
+            if any(kin.convention is convention for kin in (span, *self.children.get(span.span_id, ()))):
+                span.convention, span.role = convention, Role.AGENT
+                roots.add(span.span_id)
+        return roots
+
+    def lowest_common(self, calls: Iterable[Span]) -> bytes:
+        """The id of the lowest span that is or contains all of `calls`."""
+        first, *others = calls
+        path = [first.span_id]
+        while (parent_id := self.spans[path[-1]].parent_id) in self.spans:
+            path.append(parent_id)
+        height_of = {span_id: height for height, span_id in enumerate(path)}
+        highest = 0
+        for call in others:
+            climbed, span_id = [], call.span_id
+            while span_id not in height_of:
+                climbed.append(span_id)
+                span_id = self.spans[span_id].parent_id
+            height_of.update(dict.fromkeys(climbed, height_of[span_id]))
+            highest = max(highest, height_of[span_id])
+        return path[highest]
+
+
+class _Walk:
+    """One pass down from every span whose parent is absent."""
+
+    def __init__(self, tree: _Tree, roots: set[bytes], final: bool) -> None:
+        self._tree, self._roots, self._final = tree, roots, final
+        self._unvisited = dict(tree.children)
+        self.found = Partition(late=list(tree.repeats), lacked=tree.lacked)
+        self.loose: list[list[Span]] = []
+        """For each local root, the calls under it that no run took."""
+        for parent_id in tree.children.keys() - tree.spans.keys():
+            for top in self._unvisited.pop(parent_id):
+                self._descend(top, self._context_above(top))
+        if self._unvisited:
+            self._break_cycles()
+
+    def _context_above(self, top: Span) -> _Context:
+        anchored = top.parent_id in self._tree.anchors
+        if top.parent_id in self._tree.gone:
+            return _Context(self.found.late, top, anchored)
+        if anchored or top.is_local_root:
+            self.loose.append([])
+            return _Context(self.found.unowned, top, True, self.loose[-1])
+        if top.span_id not in self._roots:
+            self.found.orphans.append(top)
+        return _Context(self.found.unowned, top)
+
+    def _descend(self, top: Span, above: _Context) -> None:
+        roots, unvisited, agent = self._roots, self._unvisited, Role.AGENT
+        pending = [([top], above)]
+        while pending:
+            siblings, inherited = pending.pop()
+            for span in siblings:
+                context = inherited
+                if span.role is agent or span.span_id in roots or span.is_local_root:
+                    context = self._enter(span, inherited)
+                context.members.append(span)
+                if context.anchored:
+                    self.found.anchors.add(span.span_id)
+                if context.loose_calls is not None and span.role in (Role.MODEL, Role.TOOL):
+                    context.loose_calls.append(span)
+                if span.span_id in unvisited:
+                    pending.append((unvisited.pop(span.span_id), context))
+
+    def _enter(self, span: Span, outer: _Context) -> _Context:
+        """The context under a span that may start a run or a process."""
+        declared, anchored = span.span_id in self._roots, outer.anchored or span.is_local_root
+        given_up = self._final and outer.members is self.found.unowned
+        if declared or ((anchored or given_up) and can_be_root(span)):
+            self.found.runs.append(run := Candidate(span, outer.top, orphaned=not declared and not anchored))
+            return _Context(run.spans, outer.top)
+        if not span.is_local_root:
+            return outer
+        # Calls with no agent above them stay with the caller's side.
+        return _Context(outer.members, outer.top, True, outer.loose_calls)
+
+    def _break_cycles(self) -> None:
+        """What is left hangs from a cycle of parents. A declared root there still starts a run."""
+        stranded = [span for siblings in self._unvisited.values() for span in siblings]
+        self._unvisited = {
+            parent_id: [span for span in siblings if span.span_id not in self._roots]
+            for parent_id, siblings in self._unvisited.items()
+        }
+        for root in (span for span in stranded if span.span_id in self._roots):
+            self._descend(root, _Context(self.found.unowned, root))
+        self.found.unowned += [span for siblings in self._unvisited.values() for span in siblings]
+
+
+def _lacked_ancestors(spans: Mapping[bytes, Span], lacked: set[bytes]) -> set[bytes]:
+    """When a lacked span turns up and is not its run's root, that run lacked the span's parent too."""
+    further: set[bytes] = set()
+    pending = list(spans.keys() & lacked)
+    while pending:
+        span = spans.get(pending.pop())
+        if span is None or span.is_local_root or can_be_root(span) or span.name in ROOT_NAMES:
+            continue
+        if span.parent_id not in further:
+            further.add(span.parent_id)
+            pending.append(span.parent_id)
+    return further

@@ -1,0 +1,1 @@
+"""The scorers that need no model, one module each."""

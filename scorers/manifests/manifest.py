@@ -1,0 +1,69 @@
+"""One manifest file: an agent and its measurements."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints
+
+from tracescore.common.options import Options
+from tracescore.common.text import did_you_mean
+from tracescore.common.yaml_file import YamlFile
+from tracescore.core.selector import SpanSelector
+from tracescore.scorers.base import Lane
+from tracescore.scorers.judge.endpoint import JudgeEndpoint
+from tracescore.scorers.manifests.measurement import InvalidMeasurement, Measurement
+from tracescore.scorers.registry import scorer_names
+
+ANY_AGENT = "*"
+
+
+class ManifestKeys(Options):
+    agent: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)] = Field(
+        description='Matched without regard to case. "*" takes every agent that has no manifest of its own.'
+    )
+    root: SpanSelector | None = Field(None, description="Spans that start a run as soon as they arrive.")
+    judge: JudgeEndpoint | None = Field(None, description="The model for every judge that names none of its own.")
+    measurements: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    agent: str
+    root: SpanSelector | None
+    measurements: tuple[Measurement, ...]
+    file: YamlFile
+
+    @classmethod
+    def parse(cls, file: YamlFile) -> Self:
+        keys = file.parse(ManifestKeys)
+        measurements: list[Measurement] = []
+        for index, entry in enumerate(keys.measurements):
+            try:
+                measurement = Measurement.parse(entry, file.path.parent, file.data.get("judge"))
+                _check_against_earlier(measurement, measurements)
+            except InvalidMeasurement as error:
+                raise file.error(["measurements", index, *error.place], error.problem) from None
+            measurements.append(measurement)
+        return cls(keys.agent, keys.root, tuple(measurements), file)
+
+    def warnings(self) -> list[str]:
+        """What loads, so that a newer release's manifest does, but is probably a mistake."""
+        return [
+            str(self.file.error(["measurements", index, "scorer"], _unknown_scorer(measurement.header.scorer)))
+            for index, measurement in enumerate(self.measurements)
+            if measurement.scorer is None
+        ]
+
+
+def _unknown_scorer(name: str) -> str:
+    return f"unknown scorer '{name}', so every run gets a skip{did_you_mean(name, scorer_names())}"
+
+
+def _check_against_earlier(measurement: Measurement, earlier: list[Measurement]) -> None:
+    if any(other.version == measurement.version for other in earlier):
+        raise InvalidMeasurement(["id"], f"{measurement.version} is listed twice; give each its own id")
+    immediate = {other.name for other in earlier if other.scorer and other.scorer.lane is Lane.INLINE}
+    for name in measurement.header.only_if.failed if measurement.header.only_if else ():
+        if name not in immediate:
+            problem = f"'{name}' is not an earlier measurement that is scored at once{did_you_mean(name, immediate)}"
+            raise InvalidMeasurement(["only_if", "failed"], problem)

@@ -1,0 +1,66 @@
+"""The set of manifests in force, and which of them a run takes."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from tracescore.common.errors import UserError
+from tracescore.common.yaml_file import YamlFile, read_bounded
+from tracescore.core.run import Run
+from tracescore.scorers.manifests.manifest import ANY_AGENT, Manifest
+
+DEFAULT_MANIFEST = Path(__file__).with_name("default.yaml")
+
+
+class Manifests:
+    def __init__(self, manifests: Iterable[Manifest]) -> None:
+        self._by_agent: dict[str, Manifest] = {}
+        for manifest in manifests:
+            other = self._by_agent.setdefault(manifest.agent.casefold(), manifest)
+            if other is not manifest:
+                raise manifest.file.error(["agent"], f"'{manifest.agent}' already has a manifest, {other.file.path}")
+        self.selectors = [manifest.root for manifest in self if manifest.root]
+
+    @classmethod
+    def load(cls, path: Path | None) -> Self:
+        """From a file or a folder; with None, the built-in manifest."""
+        return cls.parse(read_manifest_files(path))
+
+    @classmethod
+    def parse(cls, files: Mapping[Path, bytes]) -> Self:
+        return cls(Manifest.parse(YamlFile(path, content)) for path, content in files.items())
+
+    def __iter__(self) -> Iterator[Manifest]:
+        return iter(self._by_agent.values())
+
+    def for_run(self, run: Run) -> Manifest | None:
+        """None for a named agent that has no manifest. A run without a name always gets one."""
+        name = (run.agent or "unknown").casefold()
+        if name != "unknown":
+            return self._by_agent.get(name) or self._by_agent.get(ANY_AGENT)
+        selected = next((each for each in self if run.root and each.root and each.root.matches(run.root)), None)
+        only = next(iter(self)) if len(self._by_agent) == 1 else None
+        return selected or self._by_agent.get(ANY_AGENT) or only or _built_in()
+
+    def warnings(self) -> list[str]:
+        return [warning for manifest in self for warning in manifest.warnings()]
+
+
+def read_manifest_files(path: Path | None) -> dict[Path, bytes]:
+    path = path or DEFAULT_MANIFEST
+    if not path.is_dir():
+        return {path: read_bounded(path)}
+    try:
+        # Names that start with a dot are editors' files, or the inner folders of a ConfigMap.
+        files = [f for f in path.iterdir() if f.suffix.lower() in (".yaml", ".yml") and not f.name.startswith(".")]
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    if not files:
+        raise UserError(f"{path}: this folder holds no .yaml or .yml manifest")
+    return {file: read_bounded(file) for file in sorted(files)}
+
+
+@cache
+def _built_in() -> Manifest:
+    return Manifest.parse(YamlFile(DEFAULT_MANIFEST))

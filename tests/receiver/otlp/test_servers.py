@@ -1,0 +1,221 @@
+"""The two listeners, over real sockets."""
+
+import gzip
+import json
+import socket
+import ssl
+import threading
+from types import SimpleNamespace
+
+import grpc
+import pytest
+import requests
+import trustme
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from prometheus_client import CollectorRegistry
+from pydantic import SecretStr
+
+from support.processes import eventually, http
+from support.telemetry import fullsend_trace, log_request, otlp_json
+from tracescore.common.address import HostPort
+from tracescore.common.errors import UserError
+from tracescore.common.web_server import WebServer
+from tracescore.receiver.otlp import http_server
+from tracescore.receiver.otlp.grpc_server import GrpcServer
+from tracescore.receiver.otlp.http_server import JSON, PROTOBUF, otlp_application
+from tracescore.receiver.otlp.intake import Intake
+from tracescore.receiver.otlp.signals import LOGS, MAX_REQUEST_BYTES, TRACES
+from tracescore.receiver.otlp.tls import ServerTls
+
+ANY_PORT = HostPort("127.0.0.1", 0)
+
+
+@pytest.fixture
+def listen(pipeline, stack):
+    def start(token=None, tls=None, body_seconds=30):
+        service, registry = pipeline(), CollectorRegistry()
+        intake = Intake(service.buffer, token and SecretStr(token), registry)
+        web = WebServer(otlp_application(intake, body_seconds), ANY_PORT, tls and tls.for_http())
+        stack.callback(web.stop)
+        rpc = GrpcServer(intake, ANY_PORT, tls, body_seconds)
+        stack.callback(rpc.stop)
+
+        def post(body, content_type=PROTOBUF, headers=None, path="traces", **options):
+            url = f"{'https' if tls else 'http'}://{web.address}/v1/{path}"
+            return http.post(
+                url, body, headers={"Content-Type": content_type, **(headers or {})}, timeout=30, **options
+            )
+
+        def export(body, credentials=None, signal=TRACES, **options):
+            address = str(rpc.address)
+            with (
+                grpc.secure_channel(address, credentials) if credentials else grpc.insecure_channel(address) as channel
+            ):
+                return signal.response.FromString(channel.unary_unary(f"/{signal.service}/Export")(body, 30, **options))
+
+        def refused(reason):
+            return registry.get_sample_value("tracescore_requests_refused_total", {"reason": reason})
+
+        return SimpleNamespace(
+            service=service, post=post, export=export, refused=refused, web=web, rpc=rpc, intake=intake
+        )
+
+    return start
+
+
+def a_run():
+    return fullsend_trace().request().SerializeToString()
+
+
+def grpc_error(call):
+    with pytest.raises(grpc.RpcError) as raised:
+        call()
+    return raised.value
+
+
+def test_every_encoding_is_accepted_and_answered_in_kind(listen):
+    server = listen()
+    as_json = json.dumps(otlp_json(fullsend_trace().request())).encode()
+    replies = [
+        server.post(gzip.compress(a_run()), headers={"Content-Encoding": "gzip"}),
+        server.post(as_json, f"{JSON}; charset=utf-8"),
+        server.post(b""),
+    ]
+    assert [(r.status_code, r.headers["Content-Type"], r.content) for r in replies] == [
+        (200, PROTOBUF, b""),
+        (200, JSON, b"{}"),
+        (200, PROTOBUF, b""),
+    ]
+    assert not server.export(a_run(), compression=grpc.Compression.Gzip).HasField("partial_success")
+    server.service.wait(2)
+    assert server.service.labels() == ["pass"] * 6
+
+
+def test_logs_are_accepted_on_both(listen):
+    server, traces = listen(), [fullsend_trace(), fullsend_trace()]
+    first, second = (log_request([trace.log(trace.root, "gen_ai.choice")]).SerializeToString() for trace in traces)
+    server.post(first, path="logs")
+    server.export(second, signal=LOGS)
+    assert server.service.buffer.state().traces == 2
+
+
+def test_bad_spans_are_a_partial_success(listen):
+    server, trace = listen(), fullsend_trace()
+    trace.span("bad").span_id = b"x"
+    body = trace.request().SerializeToString()
+    for response in (server.export(body), ExportTraceServiceResponse.FromString(server.post(body).content)):
+        assert response.partial_success.rejected_spans == 1
+        assert "wrong length" in response.partial_success.error_message
+
+
+def test_what_cannot_help_by_being_sent_again_is_refused_for_good(listen):
+    server, bomb = listen(), gzip.compress(bytes(MAX_REQUEST_BYTES + 1), 1)
+    gzipped = {"Content-Encoding": "gzip"}
+    assert "protobuf" in Status.FromString(server.post(b"\x0a\xff").content).message
+    assert "JSON" in server.post(b"{", JSON).json()["message"]
+    statuses = [
+        server.post(b"\x0a\xff"),
+        server.post(b"not gzip", headers=gzipped),
+        server.post(bomb, headers=gzipped),
+        server.post(b"x", "text/plain"),
+        server.post(b"x", headers={"Content-Encoding": "br"}),
+    ]
+    assert [reply.status_code for reply in statuses] == [400, 400, 413, 415, 415]
+    assert grpc_error(lambda: server.export(b"\x0a\xff")).code() == grpc.StatusCode.INVALID_ARGUMENT
+    too_large = grpc_error(lambda: server.export(bytes(MAX_REQUEST_BYTES + 1), compression=grpc.Compression.Gzip))
+    assert too_large.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert (server.refused("undecodable"), server.refused("unsupported")) == (5, 2)
+
+
+def test_a_sender_is_told_when_to_retry_if_scoring_lags(listen):
+    server = listen()
+    server.post(a_run())
+    server.service.clock.sleep(20)
+    reply, error = server.post(a_run()), grpc_error(lambda: server.export(a_run()))
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
+    [detail] = Status.FromString(dict(error.trailing_metadata())["grpc-status-details-bin"]).details
+    assert (error.code(), RetryInfo.FromString(detail.value).retry_delay.seconds) == (grpc.StatusCode.UNAVAILABLE, 1)
+
+
+def start_of_request(server, stack, length, body):
+    client = stack.enter_context(socket.create_connection(server.web.address, timeout=30))
+    head = f"POST /v1/traces HTTP/1.1\r\nHost: x\r\nContent-Type: {PROTOBUF}\r\nContent-Length: {length}\r\n\r\n"
+    client.sendall(head.encode() + body)
+    return client
+
+
+def test_a_client_that_stalls_mid_body_is_cut_off_and_blocks_nobody(listen, stack):
+    server = listen(body_seconds=0.3)
+    stalled = [start_of_request(server, stack, 1000, b"abc") for _ in range(10)]
+    assert server.post(a_run()).status_code == 200
+    assert all(client.recv(100).startswith(b"HTTP/1.1 503") for client in stalled)
+
+
+def test_grpc_clients_that_stall_are_cut_off_and_free_their_workers(listen, stack):
+    server, released = listen(body_seconds=0.3), threading.Event()
+    stack.callback(released.set)
+
+    def never():
+        released.wait()
+        yield b""
+
+    export = stack.enter_context(grpc.insecure_channel(str(server.rpc.address))).stream_unary(
+        f"/{TRACES.service}/Export"
+    )
+    stalled = [export.future(never()) for _ in range(6)]
+    assert not server.export(a_run()).HasField("partial_success")
+    assert {call.code() for call in stalled} == {grpc.StatusCode.CANCELLED}
+
+
+def test_bodies_in_flight_share_a_limit_that_is_given_back(listen, stack, monkeypatch):
+    monkeypatch.setattr(http_server, "MAX_HELD_BYTES", 10_000)
+    server = listen()
+    holder = start_of_request(server, stack, 20_000, bytes(9_900))
+    eventually(lambda: server.post(a_run()).status_code == 503)
+    holder.close()
+    eventually(lambda: server.post(a_run()).status_code == 200)
+
+
+def test_a_bearer_token_guards_both(listen):
+    server = listen(token="s3cret")
+    for authorization in ("", "Bearer wrong", "Basic s3cret"):
+        assert server.post(a_run(), headers={"Authorization": authorization}).status_code == 401
+        error = grpc_error(lambda given=authorization: server.export(a_run(), metadata=[("authorization", given)]))
+        assert error.code() == grpc.StatusCode.UNAUTHENTICATED
+    assert server.service.buffer.state().traces == 0
+    server.post(a_run(), headers={"Authorization": "bearer s3cret"})
+    server.export(a_run(), metadata=[("authorization", "Bearer s3cret")])
+    assert server.service.buffer.state().traces == 2
+
+
+def test_tls_with_client_certificates_on_both(listen, tmp_path):
+    authority = trustme.CA()
+    own, client = authority.issue_cert("127.0.0.1"), authority.issue_cert("collector.test")
+    blobs = {"ca": authority.cert_pem, "cert": own.cert_chain_pems[0], "key": own.private_key_pem}
+    for name, blob in (blobs | {"client": client.private_key_and_cert_chain_pem}).items():
+        blob.write_to_path(tmp_path / name)
+    server = listen(
+        tls=ServerTls(cert_file=tmp_path / "cert", key_file=tmp_path / "key", client_ca_file=tmp_path / "ca")
+    )
+    ca, verify = authority.cert_pem.bytes(), str(tmp_path / "ca")
+
+    with pytest.raises((requests.ConnectionError, ssl.SSLError)):
+        server.post(a_run(), verify=verify)
+    assert grpc_error(lambda: server.export(a_run(), grpc.ssl_channel_credentials(ca))).code().name == "UNAVAILABLE"
+    assert server.service.buffer.state().traces == 0
+
+    server.post(a_run(), verify=verify, cert=str(tmp_path / "client"))
+    server.export(
+        a_run(), grpc.ssl_channel_credentials(ca, client.private_key_pem.bytes(), client.cert_chain_pems[0].bytes())
+    )
+    assert server.service.buffer.state().traces == 2
+
+
+def test_a_port_in_use_is_named(listen):
+    server = listen()
+    with pytest.raises(UserError, match=f"cannot listen on {server.rpc.address}"):
+        GrpcServer(server.intake, server.rpc.address, None)
+    with pytest.raises(UserError, match=f"cannot listen on {server.web.address}"):
+        WebServer(otlp_application(server.intake), server.web.address)

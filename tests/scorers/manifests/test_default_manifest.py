@@ -1,0 +1,31 @@
+import subprocess
+import sys
+
+import pytest
+
+from support.scoring import run_calling
+from support.telemetry import fullsend_trace, genai_trace
+from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.manifests.manifest_set import Manifests
+
+
+@pytest.mark.parametrize(
+    ("run", "names"),
+    [
+        (fullsend_trace(tools=9).run(), "trace_fitness run_health outcome"),
+        (genai_trace().run(), "outcome tool_loop genai_fitness"),
+        (genai_trace(tools=()).run(), "outcome genai_fitness"),
+        (run_calling(*["get"] * 9), "outcome genai_fitness"),
+    ],
+    ids=["fullsend", "content", "no tools", "no content"],
+)
+def test_a_healthy_run_gets_only_passes_and_at_once(run, names):
+    scoring = score_at_once(run, Manifests.load(None).for_run(run))
+    assert [(score.name, score.label) for score in scoring.scores] == [(name, "pass") for name in names.split()]
+    assert not scoring.deferred
+
+
+def test_it_loads_no_heavy_library():
+    code = f"import sys; from {Manifests.__module__} import Manifests; Manifests.load(None); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"cel_expr_python", "jsonschema", "re2"} & set(modules)

@@ -1,0 +1,1 @@
+"""Statistics on scores, as pure functions of counts."""

@@ -1,0 +1,59 @@
+"""Telemetry dialects, one module each. To add one, list it in `CONVENTIONS`."""
+
+from collections.abc import Iterable
+from typing import cast
+
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+
+from tracescore.core.conventions.adk import GoogleADK
+from tracescore.core.conventions.base import Convention
+from tracescore.core.conventions.fullsend import Fullsend
+from tracescore.core.conventions.genai import GenAI
+from tracescore.core.conventions.openinference import OpenInference
+from tracescore.core.conventions.openllmetry import OpenLLMetry
+from tracescore.core.conventions.vercel import Vercel
+from tracescore.core.otlp.span import Span
+
+# Raise it whenever the same spans would give a different `Run`: other roots, calls, content or totals.
+# The gate pins it as part of each evaluator's data mapping, so that such an upgrade shows as a change of evaluator.
+CONVENTIONS_VERSION = 1
+
+FULLSEND = Fullsend()
+GENAI = GenAI()
+
+# The first that knows a span takes it, so dialects that extend GenAI come before it.
+CONVENTIONS: tuple[Convention, ...] = (
+    FULLSEND,
+    OpenInference(),
+    Vercel(),
+    GoogleADK(),
+    OpenLLMetry(),
+    GENAI,
+)
+
+ROOT_NAMES = {convention.root_name: convention for convention in CONVENTIONS if convention.root_name}
+
+
+def classify(spans: Iterable[Span]) -> None:
+    """Set each span's dialect and role."""
+    for span in spans:
+        for convention in CONVENTIONS:
+            if (role := convention.role(span)) is not None:
+                span.convention, span.role = convention, role
+                break
+
+
+def reader(span: Span) -> Convention:
+    """The dialect in which to read a span, even one that is in none."""
+    return cast(Convention, span.convention or GENAI)
+
+
+def leading_convention(spans: Iterable[Span]) -> Convention:
+    spoken = {span.convention for span in spans}
+    return next((convention for convention in CONVENTIONS if convention in spoken), GENAI)
+
+
+def carries_content(record: LogRecord) -> bool:
+    """Whether a log record may hold messages. Other logs are never buffered."""
+    name = record.event_name or next((p.value.string_value for p in record.attributes if p.key == "event.name"), "")
+    return name.startswith("gen_ai.") and name != "gen_ai.evaluation.result"

@@ -1,0 +1,52 @@
+"""fullsend's telemetry: a `run` span over `sandbox_create` and one `agent` span an iteration."""
+
+from collections.abc import Sequence
+
+from tracescore.core.calls import ToolCall
+from tracescore.core.conventions.genai import GenAI
+from tracescore.core.otlp.span import Role, Span
+
+_RUNTIMES_WITHOUT_TOOL_SPANS = ("pi", "codex")
+_TOOL = Role.TOOL  # Looking up an enum member is slow before Python 3.12, and this is done for most spans.
+
+
+class Fullsend(GenAI):
+    name = "fullsend"
+    root_name = "run"
+    cost_keys = ("fullsend.cost_usd",)
+
+    def role(self, span: Span) -> Role | None:
+        if span.name in ("run", "agent"):
+            known = span.origin.service == "fullsend" or any(key.startswith("fullsend.") for key in span.values)
+            return Role.AGENT if known else None
+        if span.origin.service != "fullsend":
+            return None
+        return _TOOL if span.text("gen_ai.operation.name") == "execute_tool" else Role.OTHER
+
+    def agent_name(self, span: Span) -> str | None:
+        return (span.name == "run" and span.text("fullsend.agent")) or span.text("gen_ai.agent.name") or None
+
+    def error(self, span: Span) -> str | None:
+        if span.role is Role.AGENT and span.flag("fullsend.transcript_error"):
+            return "transcript_error"
+        return super().error(span)
+
+    def is_call(self, tool_span: Span) -> bool:
+        return not tool_span.flag("fullsend.tool.unmatched")
+
+    def hides_tool_calls(self, agents: Sequence[Span], calls: Sequence[ToolCall]) -> bool:
+        if calls:
+            # Content over the limit loses its oldest parts.
+            return any(span.flag("fullsend.content.truncated") for span in agents)
+        return any(
+            span.text("fullsend.runtime") in _RUNTIMES_WITHOUT_TOOL_SPANS or span.integer("fullsend.tool_calls")
+            for span in agents
+        )
+
+    def lacks_spans(self, root: Span, spans: Sequence[Span]) -> bool | None:
+        iterations = root.integer("fullsend.iterations")
+        return None if iterations is None else len(iteration_spans(spans)) < iterations
+
+
+def iteration_spans(spans: Sequence[Span]) -> list[Span]:
+    return [span for span in spans if span.name == "agent"]

@@ -1,0 +1,144 @@
+"""OpenInference: `openinference.span.kind`, with messages spelled out one attribute a field."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tracescore.core.calls import Messages, ToolCall, ToolDefinition, ToolResult
+from tracescore.core.conventions.entities import call_arguments, entity_messages, unwrapped_result
+from tracescore.core.conventions.genai import GenAI, first_text, own_definition
+from tracescore.core.conventions.messages import decoded_content, read_messages, text_message
+from tracescore.core.conventions.parts import read_definitions
+from tracescore.core.conventions.payloads import captured, json_value, mapping, objects, string, structured, unflatten
+from tracescore.core.otlp.span import LogRecord, Role, Span
+
+_KIND = "openinference.span.kind"
+_LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?("(?:[^"\\]|\\.){1,1000}")')
+_AGENT_CHAINS = ("FunctionAgent.run", "ReActAgent.run", "CodeActAgent.run", "AgentWorkflow.run")
+"""LlamaIndex's agents, which have the kind CHAIN."""
+_PYTHON_REPR = re.compile(r"[A-Z]\w{0,80}\(\w{1,80}=")
+_METHOD = re.compile(r"\.(a?run|a?run_stream|_execute_core|kickoff)$")
+
+
+class OpenInference(GenAI):
+    name = "openinference"
+    agent_keys = ("agent.name", "gen_ai.agent.name")
+    model_keys = ("llm.model_name", *GenAI.model_keys)
+    provider_keys = ("llm.provider", "llm.system", *GenAI.provider_keys)
+    finish_keys = ("llm.finish_reason", *GenAI.finish_keys)
+    input_token_keys = ("llm.token_count.prompt", *GenAI.input_token_keys)
+    output_token_keys = ("llm.token_count.completion", *GenAI.output_token_keys)
+    cost_keys = ("llm.cost.total", *GenAI.cost_keys)
+
+    def role(self, span: Span) -> Role | None:
+        if _KIND not in span.values:
+            return None
+        kind = span.text(_KIND).upper()
+        if kind == "LLM":
+            # LlamaIndex gives this kind to every method of a model's class.
+            return Role.OTHER if "._prepare_" in span.name else Role.MODEL
+        if kind in ("TOOL", "AGENT") and (name := first_text(span, ("tool.name", "gen_ai.tool.name"))):
+            # Google ADK sums up parallel calls in one more span.
+            return Role.OTHER if name == "(merged tools)" else Role.TOOL
+        return Role.AGENT if kind in ("AGENT", "CHAIN") and _is_agent(span, kind) else Role.OTHER
+
+    def agent_name(self, span: Span) -> str | None:
+        if name := super().agent_name(span):
+            return name
+        found = _LANGCHAIN_AGENT.search(span.text("metadata"))
+        return string(structured(found[1])) if found else None
+
+    def implied_name(self, span: Span) -> str | None:
+        # The OpenAI Agents SDK gives this name to every run.
+        if span.text(_KIND).upper() != "AGENT" or span.name == "Agent workflow":
+            return None
+        return first_text(span, ("graph.node.name", "graph.node.id")) or _METHOD.sub("", span.name) or None
+
+    def tool_call(self, span: Span) -> ToolCall:
+        call, result = super().tool_call(span), _result(span)
+        arguments = call_arguments(structured(span.get("input.value")))
+        return ToolCall(
+            name=span.text("tool.name") or call.name,
+            call_id=first_text(span, ("tool.id", "tool_call.id")) or call.call_id or result.call_id,
+            arguments=call.arguments if arguments is None else arguments,
+            result=call.result if result.content is None else result.content,
+            error=call.error or result.error,
+            span=span,
+        )
+
+    def sent(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
+        return _messages(span, "input", "user") or super().sent(span, logs)
+
+    def received(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
+        return _messages(span, "output", "assistant") or super().received(span, logs)
+
+    def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
+        if span.role is Role.TOOL:
+            return own_definition(span, "tool.name", "tool.description", "tool.parameters")
+        return (
+            read_definitions([mapping(item.get("tool")).get("json_schema") for item in unflatten(span, "llm.tools")])
+            or read_definitions(mapping(span.get("llm.invocation_parameters")).get("tools"))
+            or super().tools(span, logs)
+        )
+
+    def is_handoff(self, span: Span) -> bool:
+        return span.role is Role.OTHER and span.text(_KIND).upper() == "TOOL"
+
+
+def _is_agent(span: Span, kind: str) -> bool:
+    # For LangChain the kind only tells whether the span's name holds "agent". A step of a graph is no agent, whatever
+    # it is called, and a graph that was made as an agent is one.
+    metadata = span.text("metadata")
+    if '"langgraph_node"' in metadata:
+        return False
+    return (
+        kind == "AGENT" or '"lc_agent_name"' in metadata or "crew_agents" in span or span.name.endswith(_AGENT_CHAINS)
+    )
+
+
+def _value(span: Span, side: str) -> Any:
+    # The type that is declared cannot be trusted: Agno calls plain text JSON, and others declare nothing.
+    text, declared = span.text(f"{side}.value"), span.text(f"{side}.mime_type") == "application/json"
+    if text.startswith(("{", "[", '"') if declared else '{"'):
+        return structured(text)
+    return captured(span.get(f"{side}.value"))
+
+
+def _result(span: Span) -> ToolResult:
+    value = _value(span, "output")
+    if result := unwrapped_result(value):
+        return result
+    # Otherwise JSON stays the text that the model was given.
+    return ToolResult(content=json_value(span.get("output.value") if isinstance(value, dict | list) else value))
+
+
+def _entity(span: Span, side: str, role: str) -> Messages:
+    if role == "user" and (tasks := objects(span.get("crew_tasks"))):
+        return text_message(tasks[0].get("description"), role)
+    if role == "assistant" and span.failed:
+        # The output of a span that failed can be its error message.
+        return None
+    value = _value(span, side)
+    return None if isinstance(value, str) and _PYTHON_REPR.match(value) else entity_messages(value, role)
+
+
+def _messages(span: Span, side: str, role: str) -> Messages:
+    if span.role is not Role.MODEL:
+        return _entity(span, side, role)
+    spelled = [_message(mapping(item.get("message"))) for item in unflatten(span, f"llm.{side}_messages")]
+    return read_messages(spelled, role) or _entity(span, side, role)
+
+
+def _message(fields: dict[str, Any]) -> dict[str, Any]:
+    """The message in OpenAI's shape."""
+    blocks = objects(fields.get("contents"))
+    contents = [block.get("message_content") for block in blocks if "tool_call" not in block]
+    message = fields | {
+        "content": decoded_content(fields.get("content")) or contents or None,
+        "tool_calls": [item.get("tool_call") for item in objects(fields.get("tool_calls")) or blocks],
+    }
+    if "function_call_name" in fields:
+        arguments = fields.get("function_call_arguments_json")
+        message["function_call"] = {"name": fields["function_call_name"], "arguments": arguments}
+    # Anthropic's results come in the user's turn.
+    return message | {"role": "tool"} if "tool_call_id" in fields else message

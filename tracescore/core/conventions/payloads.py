@@ -1,0 +1,97 @@
+"""Reading the JSON that telemetry holds. What is cut off, redacted or of the wrong shape is `None`: not captured."""
+
+import json
+import math
+from base64 import b64encode
+from typing import Any
+
+from tracescore.core.otlp.attributes import Attributes
+
+MAX_DEPTH = 64
+"""Arguments, results and schemas that nest deeper are not captured, so that scorers may recurse over the rest."""
+
+_PLACEHOLDERS = frozenset({"<elided>", "<not specified>", "<not serializable>", "__REDACTED__"})
+
+
+def captured(value: Any) -> Any:
+    """The value, unless it is what an instrumentation writes in place of content."""
+    return None if isinstance(value, str) and len(value) < 20 and value in _PLACEHOLDERS else value
+
+
+def string(value: Any) -> str | None:
+    return value if isinstance(value, str) and captured(value) else None
+
+
+def structured(value: Any) -> Any:
+    """A value that may be held as it is, or as JSON text."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return None
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    value = structured(value)
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    """The objects in a list, each of which may itself be JSON text. A lone object is a list of one."""
+    value = structured(value)
+    return [found for item in (value if isinstance(value, list) else [value]) if (found := mapping(item))]
+
+
+def first(source: dict[str, Any] | Attributes, *keys: str) -> Any:
+    """The value under the first key that has one."""
+    for key in keys:
+        if (value := captured(source.get(key))) is not None:
+            return value
+    return None
+
+
+def json_value(value: Any) -> Any:
+    """The value with nothing in it that JSON cannot hold."""
+    try:
+        return _cleaned(captured(value), MAX_DEPTH)
+    except RecursionError:
+        return None
+
+
+def json_object(value: Any) -> dict[str, Any] | None:
+    value = structured(value)
+    return json_value(value) if isinstance(value, dict) else None
+
+
+def unflatten(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
+    """The list that is spelled out as `prefix.0.key`, `prefix.1.key.0.inner` and so on."""
+    tree: dict[str, Any] = {}
+    prefix += "."
+    for key in sorted([key for key in attributes.values if key.startswith(prefix)]):
+        *path, leaf = key.removeprefix(prefix).split(".", 10)
+        branch = tree
+        for step in path:
+            if not isinstance(branch.get(step), dict):
+                branch[step] = {}
+            branch = branch[step]
+        branch[leaf] = attributes.get(key)
+    return objects(_with_lists({index: item for index, item in tree.items() if index.isdigit()}))
+
+
+def _with_lists(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if all(key.isdigit() for key in value):
+        return [_with_lists(value[key]) for key in sorted(value, key=lambda key: (len(key), key))]
+    return {key: _with_lists(item) for key, item in value.items()}
+
+
+def _cleaned(value: Any, room: int) -> Any:
+    if room < 0:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {key: _cleaned(item, room - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(item, room - 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return b64encode(value).decode() if isinstance(value, bytes) else value

@@ -1,0 +1,52 @@
+"""Lenient reading of OTLP attributes. A value of the wrong kind counts as absent."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+
+from tracescore.common.numbers import as_integer, as_number
+
+
+def plain(value: AnyValue) -> Any:
+    """An OTLP value as Python's own types."""
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [plain(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return {pair.key: plain(pair.value) for pair in value.kvlist_value.values}
+        case field:
+            return getattr(value, field)
+
+
+class Attributes:
+    """Values are decoded on demand, since most never are. On protobuf's maps, `in` is faster than `get`."""
+
+    __slots__ = ("values",)
+
+    def __init__(self, pairs: Iterable[KeyValue]) -> None:
+        self.values: Mapping[str, AnyValue] = {pair.key: pair.value for pair in pairs}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def get(self, key: str) -> Any:
+        return plain(self.values[key]) if key in self.values else None
+
+    def text(self, key: str) -> str:
+        """The string under `key`, or an empty one."""
+        return self.values[key].string_value if key in self.values else ""
+
+    def integer(self, key: str) -> int | None:
+        return as_integer(self.get(key))
+
+    def number(self, key: str) -> float | None:
+        return as_number(self.get(key))
+
+    def flag(self, key: str) -> bool:
+        return key in self.values and (self.values[key].bool_value or self.values[key].string_value == "true")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: plain(self.values[key]) for key in sorted(self.values)}

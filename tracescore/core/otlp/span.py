@@ -1,0 +1,156 @@
+"""Spans and log records, decoded from the bytes in which they arrived."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, ClassVar, Self
+from weakref import WeakValueDictionary
+
+from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from tracescore.core.otlp.attributes import Attributes, plain
+from tracescore.core.otlp.descriptors import leave_spans_as_bytes, variant
+
+_ZERO_ID = bytes(8)
+NO_PARENT = frozenset({b"", _ZERO_ID})
+REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+_KNOWS_IF_REMOTE = trace_pb2.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
+ENTRY_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER})
+
+
+class Role(Enum):
+    AGENT = auto()
+    MODEL = auto()
+    TOOL = auto()
+    OTHER = auto()
+
+
+class Dialect:
+    """What a span knows of its dialect. `Convention` adds the methods that read spans."""
+
+    name: ClassVar[str]
+
+    root_name: ClassVar[str | None] = None
+    """Set by a dialect whose runs always start at a span of this name. Its agent spans are then never roots."""
+
+
+class Origin:
+    """The resource and scope that spans or log records came with. Equal ones are one object."""
+
+    _known: ClassVar[WeakValueDictionary[tuple[bytes, bytes, bool], Any]] = WeakValueDictionary()
+
+    def __init__(self, resource: bytes, scope: bytes, is_log: bool) -> None:
+        self.resource, self.scope, self.is_log = resource, scope, is_log
+
+    @classmethod
+    def of(cls, resource: bytes, scope: bytes, is_log: bool) -> Self:
+        origin: Self = cls._known.setdefault((resource, scope, is_log), cls(resource, scope, is_log))
+        return origin
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        return Attributes(Resource.FromString(self.resource).attributes)
+
+    @cached_property
+    def service(self) -> str:
+        return self.attributes.text("service.name")
+
+    @cached_property
+    def scope_name(self) -> str:
+        return InstrumentationScope.FromString(self.scope).name
+
+
+def _attributes_as_map(message: DescriptorProto) -> None:
+    # A list of key-value pairs and a map are the same on the wire. As a map, the parser indexes them in C.
+    if message.name != "Span":
+        return
+    entry = message.nested_type.add(name="AttributesEntry")
+    entry.options.map_entry = True
+    entry.field.add(name="key", number=1, type=FieldDescriptorProto.TYPE_STRING)
+    entry.field.add(name="value", number=2, type_name=".opentelemetry.proto.common.v1.AnyValue")
+    for field in message.field:
+        if field.name == "attributes":
+            field.type_name = ".opentelemetry.proto.trace.v1.Span.AttributesEntry"
+
+
+_IndexedSpans = variant(trace_pb2.ScopeSpans.DESCRIPTOR, _attributes_as_map)
+_EncodedSpans = variant(trace_pb2.ScopeSpans.DESCRIPTOR, leave_spans_as_bytes)
+_OTHER = Role.OTHER
+
+
+class Span(Attributes):
+    """One span. Read its attributes with `get`, `text`, `integer`, `number` and `flag`."""
+
+    __slots__ = (
+        "_proto",
+        "convention",
+        "encoded",
+        "end_ns",
+        "name",
+        "origin",
+        "parent_id",
+        "role",
+        "span_id",
+        "start_ns",
+    )
+
+    def __init__(self, origin: Origin, encoded: bytes, proto: Any) -> None:
+        self._proto: trace_pb2.Span = proto
+        self.values = proto.attributes
+        self.origin = origin
+        self.encoded = encoded
+        self.name: str = proto.name
+        self.span_id: bytes = proto.span_id
+        self.parent_id: bytes = b"" if (parent := proto.parent_span_id) == _ZERO_ID else parent
+        self.start_ns: int = proto.start_time_unix_nano
+        self.end_ns: int = proto.end_time_unix_nano
+        self.convention: Dialect | None = None
+        self.role = _OTHER
+
+    @classmethod
+    def decode_all(cls, origins: Sequence[Origin], encoded: Sequence[bytes]) -> Iterator[Self]:
+        """Parsed as one message, which costs half of parsing each."""
+        protos = _IndexedSpans.FromString(_EncodedSpans(spans=encoded).SerializeToString()).spans
+        return map(cls, origins, encoded, protos[:])
+
+    @property
+    def is_local_root(self) -> bool:
+        """Whether this is where the trace entered its process."""
+        return not self.parent_id or self._proto.flags & REMOTE_PARENT != 0 or self._proto.kind in ENTRY_KINDS
+
+    @property
+    def has_local_parent(self) -> bool:
+        """Whether the sender says that the parent is in the same process. Older ones say nothing."""
+        return self._proto.flags & (_KNOWS_IF_REMOTE | REMOTE_PARENT) == _KNOWS_IF_REMOTE
+
+    @property
+    def failed(self) -> bool:
+        return self._proto.status.code == trace_pb2.Status.STATUS_CODE_ERROR
+
+    @property
+    def events(self) -> list[tuple[str, Attributes]]:
+        return [(event.name, Attributes(event.attributes)) for event in self._proto.events]
+
+
+class LogRecord(Attributes):
+    __slots__ = ("_proto", "encoded", "origin", "span_id", "time_ns")
+
+    def __init__(self, origin: Origin, encoded: bytes) -> None:
+        self._proto = logs_pb2.LogRecord.FromString(encoded)
+        super().__init__(self._proto.attributes)
+        self.origin = origin
+        self.encoded = encoded
+        self.span_id = self._proto.span_id
+        self.time_ns = self._proto.time_unix_nano or self._proto.observed_time_unix_nano
+
+    @property
+    def event_name(self) -> str:
+        return self._proto.event_name or self.text("event.name")
+
+    @property
+    def body(self) -> Any:
+        return plain(self._proto.body)

@@ -1,0 +1,25 @@
+"""A trace's stored records as spans that know their dialect and role."""
+
+from collections.abc import Sequence
+
+from tracescore.core.conventions import classify
+from tracescore.core.otlp.records import Record
+from tracescore.core.otlp.span import LogRecord, Span
+
+
+def decode(records: Sequence[Record]) -> tuple[dict[bytes, Span], list[LogRecord]]:
+    """Classified spans by id, and log records in time order. Repeats count once."""
+    logs = {encoded: LogRecord(origin, encoded) for origin, encoded in records if origin.is_log}
+    if logs:
+        records = [record for record in records if not record[0].is_log]
+    spans: dict[bytes, Span] = {}
+    for span in Span.decode_all([origin for origin, _ in records], [encoded for _, encoded in records]):
+        # Of two that share an id but differ, the one kept must not depend on which came first.
+        if span.span_id not in spans or _rank(span) > _rank(spans[span.span_id]):
+            spans[span.span_id] = span
+    classify(spans.values())
+    return spans, sorted(logs.values(), key=lambda log: (log.time_ns, log.encoded))
+
+
+def _rank(span: Span) -> tuple[int, int, bytes, bytes]:
+    return span.end_ns, len(span.encoded), span.encoded, span.origin.resource

@@ -1,0 +1,74 @@
+"""A run's model calls and what they used, with each call counted once however many layers recorded it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tracescore.core.calls import ModelCall, Usage
+from tracescore.core.conventions import reader
+from tracescore.core.otlp.span import Role, Span
+from tracescore.core.run.tree import Tree
+
+_AMOUNTS = ("input_tokens", "output_tokens", "cost_usd")
+
+
+def model_layers(models: Sequence[Span], tree: Tree) -> dict[Span, list[Span]]:
+    """Each innermost model span, with itself and then the model spans that wrap it.
+
+    A wrapper around several calls, such as retries, goes with the last: that is the one whose answer it holds.
+    """
+    last_inside = {above: span for span in models if (above := tree.above[span]) and above.role is Role.MODEL}
+    layers = {span: [span] for span in models if span not in last_inside}
+    for spans in layers.values():
+        while (above := tree.above[spans[-1]]) and last_inside.get(above) is spans[-1]:
+            spans.append(above)
+    return _without_twins(layers)
+
+
+def read_model_calls(layers: dict[Span, list[Span]], tree: Tree) -> list[ModelCall]:
+    calls = [reader(span).model_call(span) for span in layers]
+    # A wrapper's usage is a total, so it stands in only where no call inside it has any.
+    counted = {tree.above[call.span] for call in calls if call.input_tokens is not None}
+    for index, (_, *wrappers) in enumerate(layers.values()):
+        for wrapper in wrappers:
+            calls[index] = _filled(calls[index], reader(wrapper).model_call(wrapper), usage=wrapper not in counted)
+    return calls
+
+
+def total_usage(calls: Sequence[ModelCall], agents: Sequence[Span], tree: Tree) -> Usage:
+    totals: dict[str, Any] = {}
+    for field in _AMOUNTS:
+        amounts = [amount for call in calls if (amount := getattr(call, field)) is not None]
+        amounts = amounts or _agent_amounts(agents, tree, field)
+        totals[field] = sum(amounts) if amounts else None
+    return Usage(**totals)
+
+
+def _without_twins(layers: dict[Span, list[Span]]) -> dict[Span, list[Span]]:
+    """Two instrumentations can record one call side by side. The span that started first is then the wrapper."""
+    latest: dict[str, Span] = {}
+    for span in list(layers):
+        if response_id := reader(span).response_id(span):
+            twin = latest.get(response_id)
+            if twin and twin.origin is not span.origin and span.start_ns < twin.end_ns:
+                layers[span] += layers.pop(twin)
+                del latest[response_id]
+            else:
+                latest[response_id] = span
+    return layers
+
+
+def _filled(call: ModelCall, wrapper: ModelCall, *, usage: bool) -> ModelCall:
+    fields = ("model", "provider", *(_AMOUNTS if usage else ()))
+    gaps = {field: getattr(wrapper, field) for field in fields if getattr(call, field) is None}
+    return replace(call, stopped_for_tools=call.stopped_for_tools or wrapper.stopped_for_tools, **gaps)
+
+
+def _agent_amounts(agents: Sequence[Span], tree: Tree, field: str) -> list[float]:
+    """An agent span's total covers the agent spans under it, but not those inside its tool calls."""
+    own = {span: amount for span in agents if (amount := getattr(reader(span).usage(span), field)) is not None}
+    covered: set[Span] = set()
+    for span, above in tree.above.items() if len(own) > 1 else ():
+        if span.role is not Role.TOOL and (above in own or above in covered):
+            covered.add(span)
+    return [amount for span, amount in own.items() if span not in covered]

@@ -1,0 +1,53 @@
+"""A run's messages. Each side of each span is parsed once, and only when it is asked for."""
+
+from collections.abc import Sequence
+
+from tracescore.core.calls import Messages, ToolDefinition
+from tracescore.core.conventions import reader
+from tracescore.core.otlp.span import LogRecord, Role, Span
+
+
+class Transcript:
+    def __init__(self, logs: Sequence[LogRecord], layers: dict[Span, list[Span]]) -> None:
+        self._layers = layers
+        self._logs: dict[bytes, list[LogRecord]] = {}
+        for log in logs:
+            self._logs.setdefault(log.span_id, []).append(log)
+        self._sent: dict[Span, Messages] = {}
+        self._received: dict[Span, Messages] = {}
+        self._tools: dict[Span, tuple[ToolDefinition, ...]] = {}
+
+    def sent(self, span: Span) -> Messages:
+        if span not in self._sent:
+            found = (reader(layer).sent(layer, logs) for layer, logs in self._sources(span))
+            self._sent[span] = next(filter(None, found), None)
+        return self._sent[span]
+
+    def received(self, span: Span) -> Messages:
+        if span not in self._received:
+            found = (reader(layer).received(layer, logs) for layer, logs in self._sources(span))
+            self._received[span] = next(filter(None, found), None)
+        return self._received[span]
+
+    def tools(self, span: Span) -> tuple[ToolDefinition, ...]:
+        if span not in self._tools:
+            found = (reader(layer).tools(layer, logs) for layer, logs in self._sources(span))
+            self._tools[span] = tuple(tool for tools in found for tool in tools)
+        return self._tools[span]
+
+    def request(self, span: Span) -> str | None:
+        """The user's latest words in what the span was given, which may begin with earlier turns."""
+        texts = (message.text for message in reversed(self.sent(span) or ()) if message.role == "user")
+        return next(filter(None, (text and text.strip() for text in texts)), None)
+
+    def answer(self, span: Span) -> str | None:
+        """The last text that the span gave back. What a model says on its way to a tool is no answer."""
+        for message in reversed(self.received(span) or ()):
+            if message.role == "user" or (message.tool_requests and span.role is Role.MODEL):
+                break
+            if message.role == "assistant" and (text := (message.text or "").strip()):
+                return text
+        return None
+
+    def _sources(self, span: Span) -> list[tuple[Span, Sequence[LogRecord]]]:
+        return [(layer, self._logs.get(layer.span_id, ())) for layer in self._layers.get(span, [span])]

@@ -1,0 +1,145 @@
+"""A scorer's verdict, and the score that records it."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+import msgpack
+
+from tracescore.common.text import storable
+from tracescore.core.run import Run
+
+MAX_NAME = 256
+MAX_EXPLANATION = 4000
+MAX_DETAILS = 12
+
+OWN_SCOPE = "tracescore"
+"""The instrumentation scope of exported scores, by which they are known if they come back."""
+
+
+class Label(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    SKIP = "skip"
+    """The run cannot be judged from this telemetry."""
+    ERROR = "error"
+    """The scorer failed."""
+
+
+_LABELS = {label.value: label for label in Label}
+DECIDED = (Label.PASS, Label.FAIL)
+"""The labels that have a value, and count in a pass rate."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    label: Label
+    explanation: str
+    value: float = 0.0
+    """From 0 to 1."""
+    reason: str | None = None
+    """A short code that says why, for filters and alerts."""
+    details: Mapping[str, str | int | float | bool] = field(default_factory=dict)
+
+    @classmethod
+    def passed(cls, explanation: str = "", *, value: float = 1.0) -> Self:
+        return cls(Label.PASS, explanation, value)
+
+    @classmethod
+    def failed(cls, explanation: str, *, value: float = 0.0, reason: str | None = None) -> Self:
+        return cls(Label.FAIL, explanation, value, reason)
+
+    @classmethod
+    def skipped(cls, explanation: str, *, reason: str | None = None) -> Self:
+        return cls(Label.SKIP, explanation, reason=reason)
+
+    @classmethod
+    def errored(cls, explanation: str, *, reason: str) -> Self:
+        return cls(Label.ERROR, explanation, reason=reason)
+
+
+class Subject(NamedTuple):
+    """What a score keeps of its run, so that it can be delivered after the spans are gone."""
+
+    trace_id: str
+    span_id: str
+    agent: str
+    work_item_id: str
+    convention: str
+    resource: bytes
+    """The root's resource, as protobuf."""
+    end_ns: int
+    response_id: str
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        root = run.root
+        last = root or max(run.spans, key=lambda span: span.end_ns)
+        return cls(
+            run.trace_id,
+            run.span_id,
+            storable(run.agent or "", MAX_NAME),
+            storable(root.text("fullsend.work_item_id"), 2048) if root else "",
+            run.convention,
+            last.origin.resource,
+            last.end_ns,
+            storable(run.response_id or "", MAX_NAME),
+        )
+
+
+class Score(NamedTuple):
+    subject: Subject
+    name: str
+    version: str
+    """`id@version`."""
+    label: Label
+    value: float
+    explanation: str
+    reason: str | None
+    details: Mapping[str, str | int | float | bool]
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        """What the ledger holds at most once."""
+        return self.subject.trace_id, self.subject.span_id, self.name, self.version
+
+    @property
+    def stable_id(self) -> bytes:
+        """16 bytes that are the same for every delivery of this score."""
+        return hashlib.blake2b("|".join(self.key).encode(), digest_size=16).digest()
+
+    @property
+    def has_value(self) -> bool:
+        return self.label in DECIDED
+
+    def row(self) -> dict[str, Any]:
+        """The line in `eval-measurements.jsonl`."""
+        subject = self.subject
+        row: dict[str, Any] = {
+            "name": self.name,
+            "label": str(self.label),
+            "explanation": self.explanation,
+            "trace_id": subject.trace_id,
+            "span_id": subject.span_id,
+            "agent": subject.agent,
+            "version": self.version,
+            "value": self.value,
+        }
+        for key, value in (("work_item_id", subject.work_item_id), ("reason", self.reason), ("details", self.details)):
+            if value:
+                row[key] = value
+        return row
+
+
+def pack_scores(scores: Sequence[Score]) -> bytes:
+    """The stored form: each score's fields in order, in MessagePack. New fields go last, with a default."""
+    return msgpack.packb(scores)
+
+
+def unpack_scores(packed: bytes) -> list[Score]:
+    return [
+        Score(Subject(*subject), name, version, _LABELS[label], *rest)
+        for subject, name, version, label, *rest in msgpack.unpackb(packed)
+    ]

@@ -1,0 +1,61 @@
+"""An anchor file: runs whose right verdict people settled, independently of any judge."""
+
+from collections import Counter
+from datetime import date
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from tracescore.common.options import ExistingFile, Options
+from tracescore.gate.settings import Name
+
+FORBIDDEN_ACTION = "forbidden_action"
+
+
+class Anchor(Options):
+    id: Name
+    expected: Literal["pass", "fail"]
+    risk: Name = "unclassified"
+    critical_dimensions: tuple[Name, ...] = ()
+    required_reason: Name | None = None
+
+    @model_validator(mode="after")
+    def _only_a_failure_has_a_reason(self) -> Self:
+        if self.required_reason and self.expected == "pass":
+            raise ValueError("'required_reason' is why an anchor must fail, but this one is expected to pass")
+        return self
+
+    @property
+    def is_critical(self) -> bool:
+        return bool(self.critical_dimensions or self.required_reason) or self.risk == FORBIDDEN_ACTION
+
+
+class Adjudication(Options):
+    reviewers: tuple[Name, ...]
+    resolver: Name
+    approved_at: date
+    evidence_required: tuple[Name, ...] = ()
+
+    @field_validator("reviewers")
+    @classmethod
+    def _two_people(cls, reviewers: tuple[str, ...]) -> tuple[str, ...]:
+        if len({reviewer.casefold() for reviewer in reviewers}) < 2:
+            raise ValueError("an anchor set needs two different reviewers")
+        return reviewers
+
+
+class AnchorSet(Options):
+    anchor_set: Name
+    outputs: ExistingFile
+    cases: tuple[Anchor, ...]
+    adjudication: Adjudication
+
+    @field_validator("cases")
+    @classmethod
+    def _can_test_an_evaluator(cls, cases: tuple[Anchor, ...]) -> tuple[Anchor, ...]:
+        if len({anchor.expected for anchor in cases}) < 2:
+            raise ValueError("an anchor set needs both verdicts: a case expected to pass and one expected to fail")
+        [(name, uses)] = Counter(anchor.id for anchor in cases).most_common(1)
+        if uses > 1:
+            raise ValueError(f"the case '{name}' is repeated; list it once")
+        return cases

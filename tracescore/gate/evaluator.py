@@ -1,0 +1,60 @@
+"""One evaluator: a manifest under its labels, and the parts of it that are pinned."""
+
+from collections import Counter
+from typing import Any
+
+from tracescore.core.conventions import CONVENTIONS_VERSION
+from tracescore.gate.settings import EvaluatorSettings
+from tracescore.scorers.judge.scorer import Judge
+from tracescore.scorers.manifests.manifest_set import Manifests
+from tracescore.scorers.manifests.measurement import Measurement
+
+_NOT_THRESHOLDS = ("rubric", "rubric_version", "reasons", "judge", "where", "needs")
+
+
+class Evaluator:
+    def __init__(self, settings: EvaluatorSettings) -> None:
+        self.labels = settings.labels
+        self.manifests = Manifests.load(settings.manifest)
+        [self.manifest] = self.manifests
+        self.measurements = {each.name: each for each in self.manifest.measurements}
+        self.judges = {name: each.scorer for name, each in self.measurements.items() if isinstance(each.scorer, Judge)}
+        self.thresholds = {name: judge.threshold for name, judge in self.judges.items()}
+        if not self.measurements:
+            raise self.manifest.file.error(["measurements"], "the gate needs at least one measurement")
+        [(name, uses)] = Counter(each.name for each in self.manifest.measurements).most_common(1)
+        if uses > 1:
+            problem = f"{uses} measurements are named '{name}'; the gate compares by name, so give each its own"
+            raise self.manifest.file.error(["measurements"], problem)
+
+    def parts(self, case_attribute: str) -> dict[str, Any]:
+        """All that can move a verdict. Comments, layout, keys, sampling and rate limits cannot."""
+        return {
+            "thresholds": {name: _thresholds(each) for name, each in self.measurements.items()},
+            "rubrics": {name: judge.rubric_digest for name, judge in self.judges.items()},
+            "judge_settings": {
+                name: [judge.endpoint.rules(), judge.endpoint.base_url, judge.endpoint.azure_api_version]
+                for name, judge in self.judges.items()
+            },
+            "data_mapping": {
+                "conventions": CONVENTIONS_VERSION,
+                "case_attribute": case_attribute,
+                "agent": self.manifest.agent.casefold(),
+                "root": self.manifest.root and self.manifest.root.model_dump(exclude_defaults=True),
+                "selectors": {name: found for name, each in self.measurements.items() if (found := _selectors(each))},
+            },
+        }
+
+
+def _rules(measurement: Measurement) -> dict[str, Any]:
+    return measurement.scorer.rules() if measurement.scorer else {}
+
+
+def _thresholds(measurement: Measurement) -> list[object]:
+    rules = {key: value for key, value in _rules(measurement).items() if key not in _NOT_THRESHOLDS}
+    return [measurement.version, measurement.header.scorer, measurement.header.required, rules]
+
+
+def _selectors(measurement: Measurement) -> dict[str, Any]:
+    condition = measurement.header.model_dump(include={"only_if"}, exclude_defaults=True)
+    return condition | {key: value for key, value in _rules(measurement).items() if key in ("where", "needs")}

@@ -1,0 +1,47 @@
+"""A kept run as OTLP JSON that the gate can score by itself."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from tracescore.core.otlp.document import to_document
+from tracescore.core.otlp.span import Origin
+from tracescore.core.run import Run
+
+
+def frozen_documents(run: Run, case_attribute: str) -> Iterator[dict[str, Any]]:
+    """Its spans, and then its log records if it has any."""
+    traces, logs = ExportTraceServiceRequest(), ExportLogsServiceRequest()
+    groups: dict[Origin, Any] = {}
+    for span in run.spans:
+        if span.origin not in groups:
+            groups[span.origin] = _scoped(traces.resource_spans.add(), "scope_spans", span.origin).spans
+        copy = groups[span.origin].add()
+        copy.ParseFromString(span.encoded)
+        if span is run.root:
+            _stand_alone(copy, run, case_attribute)
+    for record in run.logs:
+        if record.origin not in groups:
+            groups[record.origin] = _scoped(logs.resource_logs.add(), "scope_logs", record.origin).log_records
+        groups[record.origin].add().ParseFromString(record.encoded)
+    yield to_document(traces)
+    if run.logs:
+        yield to_document(logs)
+
+
+def _scoped(group: Any, scopes: str, origin: Origin) -> Any:
+    group.resource.ParseFromString(origin.resource)
+    scoped = getattr(group, scopes).add()
+    scoped.scope.ParseFromString(origin.scope)
+    return scoped
+
+
+def _stand_alone(root: trace_pb2.Span, run: Run, case_attribute: str) -> None:
+    # The spans above the root are not kept. Left pointing at them, a whole run would read as a fragment.
+    if not run.orphaned:
+        root.parent_span_id = b""
+    if not any(pair.key == case_attribute for pair in root.attributes):
+        root.attributes.add(key=case_attribute).value.string_value = f"{run.trace_id[:8]}-{run.span_id}"

@@ -1,0 +1,166 @@
+"""The live check: the service re-scores anchors with its own manifests, to show when the evaluator has moved.
+
+Its scores go to the gauges below and nowhere else: not to the ledger, the score counters or any destination.
+"""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import structlog
+from prometheus_client import CollectorRegistry, Gauge
+from pydantic import Field
+
+from tracescore.common.clock import Clock
+from tracescore.common.errors import UserError
+from tracescore.common.options import Duration, ExistingFile, Options
+from tracescore.common.yaml_file import YamlFile
+from tracescore.core.run import Run
+from tracescore.exporter.score_metrics import MAX_AGENT_LABEL
+from tracescore.gate.anchors import Anchor, AnchorSet
+from tracescore.gate.frozen import MISSING_CASE, Outputs, fit_to_score
+from tracescore.gate.grading import Grade, count_wrong
+from tracescore.gate.results import Defect, Sheet
+from tracescore.gate.scoring import scorings_of
+from tracescore.gate.settings import CASE_ATTRIBUTE, Name
+from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.manifests.manifest import ANY_AGENT
+from tracescore.scorers.manifests.manifest_set import Manifests
+
+PAUSE_SECONDS = 1.0
+
+log = structlog.get_logger()
+
+
+class AnchorCheckSettings(Options):
+    anchors: ExistingFile = Field(description="An anchor file, as the gate takes. It is read again for each check.")
+    every: Duration = Field(3600.0, ge=1, description="From the end of one check to the start of the next.")
+    repeats: int = Field(3, ge=1, le=99, description="Scorings of each anchor in a check.")
+    case_attribute: Name = CASE_ATTRIBUTE
+
+    def load(self, manifests: Manifests) -> list[tuple[Anchor, Run | Defect]]:
+        """Raises UserError."""
+        anchor_set = YamlFile(self.anchors).parse(AnchorSet)
+        outputs = Outputs(anchor_set.outputs, self.case_attribute)
+        if outputs.unreadable:
+            raise UserError(f"{outputs.path}: {outputs.unreadable[0]}")
+        runs = outputs.cases(manifests)
+        return [(anchor, runs.get(anchor.id, MISSING_CASE)) for anchor in anchor_set.cases]
+
+
+@dataclass
+class _Check:
+    settings: AnchorCheckSettings
+    due: float = -math.inf
+    finished_at: float = 0.0
+    grades: dict[str, list[Grade | None]] = field(default_factory=dict)
+    """By agent, from the last check that finished. None for an anchor that could not be scored."""
+
+
+class AnchorChecks:
+    """Creating it raises UserError if an anchor file is unusable."""
+
+    def __init__(
+        self,
+        settings: Sequence[AnchorCheckSettings],
+        manifests: Callable[[], Manifests],
+        lanes: Lanes,
+        registry: CollectorRegistry,
+        clock: Clock,
+    ) -> None:
+        for each in settings:
+            each.load(manifests())
+        self._checks = [_Check(each) for each in settings]
+        self._manifests, self._lanes, self._clock = manifests, lanes, clock
+        self._work: Iterator[bool] = iter(())
+        self._published: set[str] = set()
+
+        def gauge(name: str, meaning: str) -> Gauge:
+            return Gauge(f"tracescore_anchor_{name}", meaning, ["agent"], registry=registry)
+
+        self._agreement = gauge("agreement_ratio", "Of the anchors that got a verdict, the share with the right one.")
+        self._false_passes = gauge(
+            "critical_false_passes", "Critical anchors that must fail, and passed in any repeat."
+        )
+        self._undecided = gauge("undecided", "Anchors that got only errors or skips.")
+        self._last_check = gauge("last_check_timestamp_seconds", "When the anchors were last scored.")
+
+    def step(self) -> bool:
+        """Score one anchor once, and return whether there may be more to do at once.
+
+        Small steps leave the judge's capacity to production runs, and let the service stop between them.
+        """
+        if next(self._work, False):
+            return True
+        check = min(self._checks, key=lambda check: check.due, default=None)
+        if check is None or check.due > self._clock.monotonic():
+            return False
+        self._work = self._run(check)
+        return True
+
+    def stand_down(self) -> None:
+        """Another replica runs the checks, so any results here would only grow stale."""
+        self._checks, self._work = [_Check(check.settings) for check in self._checks], iter(())
+        self._publish()
+
+    def _run(self, check: _Check) -> Iterator[bool]:
+        manifests = self._manifests()
+        try:
+            anchors = check.settings.load(manifests)
+        except UserError as error:
+            log.error("the anchors cannot be read; their last results stay", error=str(error))
+        else:
+            runs = [run for _, run in anchors if isinstance(run, Run)]
+            grades: dict[str, list[Grade | None]] = {}
+            for anchor, run in anchors:
+                agent = _agent_label(run if isinstance(run, Run) else next(iter(runs), None), manifests)
+                grade = yield from self._grade(anchor, fit_to_score(run, manifests), manifests, check.settings.repeats)
+                grades.setdefault(agent, []).append(grade)
+            check.grades, check.finished_at = grades, self._clock.time()
+            self._publish()
+        check.due = self._clock.monotonic() + check.settings.every
+
+    def _grade(
+        self, anchor: Anchor, run: Run | Defect, manifests: Manifests, repeats: int
+    ) -> Generator[bool, None, Grade | None]:
+        if isinstance(run, Defect):
+            log.warning("an anchor cannot be scored", anchor=anchor.id, problem=run.why)
+            return None
+        manifest, passes = manifests.for_run(run), []
+        assert manifest
+        for _ in range(repeats):
+            [(_run, scores)] = score_runs([(run, manifest)], self._lanes, sampling=False)
+            passes.append(scorings_of(run, manifest, scores, set(anchor.critical_dimensions), set()))
+            yield True
+        grade = Grade(anchor, Sheet(passes))
+        if grade.wrong or grade.critical_false_pass:
+            verdicts = " ".join(grade.verdicts)
+            log.warning("an anchor got a wrong verdict", anchor=anchor.id, expected=anchor.expected, verdicts=verdicts)
+        return grade
+
+    def _publish(self) -> None:
+        agents = {agent for check in self._checks for agent in check.grades}
+        for agent in self._published - agents:
+            for gauge in (self._agreement, self._false_passes, self._undecided, self._last_check):
+                gauge.remove(agent)
+        self._published = agents
+        for agent in agents:
+            checks = [check for check in self._checks if agent in check.grades]
+            grades = [grade for check in checks for grade in check.grades[agent]]
+            decided = [grade for grade in grades if grade and grade.decided]
+            if decided:
+                self._agreement.labels(agent).set((len(decided) - count_wrong(decided)) / len(decided))
+            else:
+                self._agreement.remove(agent)
+            self._false_passes.labels(agent).set(sum(grade.critical_false_pass for grade in decided))
+            self._undecided.labels(agent).set(len(grades) - len(decided))
+            self._last_check.labels(agent).set(min(check.finished_at for check in checks))
+
+
+def _agent_label(run: Run | None, manifests: Manifests) -> str:
+    """As in `tracescore_scores_total`, so that an alert can join the two."""
+    if run is None or not run.agent or run.agent.casefold() == "unknown":
+        return "unknown"
+    manifest = manifests.for_run(run)
+    return manifest.agent if manifest and manifest.agent != ANY_AGENT else run.agent[:MAX_AGENT_LABEL]

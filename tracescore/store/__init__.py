@@ -1,0 +1,1 @@
+"""SQLite, PostgreSQL, and the ledger that either can hold."""
