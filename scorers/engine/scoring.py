@@ -78,6 +78,7 @@ def to_score(subject: Subject, measurement: Measurement, verdict: Verdict) -> Sc
         storable(verdict.explanation, MAX_EXPLANATION),
         storable(verdict.reason, MAX_NAME) if verdict.reason else None,
         details,
+        measurement.kind,
     )
 
 

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from tracescore.common.options import Duration, Options
 from tracescore.common.yaml_file import Place, explain, field_names
-from tracescore.scorers.base import Scorer
+from tracescore.core.score import Kind
+from tracescore.scorers.base import Lane, Scorer
 from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.conditions import Condition
 from tracescore.scorers.registry import find_scorer
@@ -96,6 +97,10 @@ class Measurement:
     @cached_property
     def version(self) -> str:
         return f"{self.header.id}@{self.header.version}"
+
+    @cached_property
+    def kind(self) -> Kind:
+        return Kind.JUDGE if self.scorer and self.scorer.lane is Lane.JUDGE else Kind.CHECK
 
     @cached_property
     def digest(self) -> str:

@@ -28,6 +28,16 @@ class Label(StrEnum):
     """The scorer failed."""
 
 
+class Kind(StrEnum):
+    """What gave a score."""
+
+    CHECK = "check"
+    """Code, built in or a user's own."""
+    JUDGE = "judge"
+    FEEDBACK = "feedback"
+    """A user of the agent."""
+
+
 _LABELS = {label.value: label for label in Label}
 DECIDED = (Label.PASS, Label.FAIL)
 """The labels that have a value, and count in a pass rate."""
@@ -99,6 +109,7 @@ class Score(NamedTuple):
     explanation: str
     reason: str | None
     details: Mapping[str, str | int | float | bool]
+    kind: Kind = Kind.CHECK
 
     @property
     def key(self) -> tuple[str, str, str, str]:
