@@ -50,7 +50,7 @@ class JobRunner:
 
     def enqueue(self, work: Sequence[tuple[Run, Scoring]], entry: Entry) -> None:
         """Add a job to the entry for each deferred measurement, or an `error` if its queue is full."""
-        queues = self._threads.insist(self._jobs.queues)
+        queues = self._threads.retry_on_storage_error(self._jobs.queues)
         for run, scoring in work:
             packed = pack_run(run)
             for measurement in scoring.deferred:
@@ -73,7 +73,7 @@ class JobRunner:
     def run(self) -> None:
         while not self._threads.stop.is_set():
             self._news.clear()
-            for queue in self._threads.insist(self._jobs.queues):
+            for queue in self._threads.retry_on_storage_error(self._jobs.queues):
                 self._fill(queue)
             self._news.wait(POLL_SECONDS)
 
@@ -89,11 +89,11 @@ class JobRunner:
         with self._lock:
             running = self._running.setdefault(queue, set())
             while not self._threads.stop.is_set():
-                oldest = self._threads.insist(lambda: self._jobs.oldest(queue, len(running) + 1))
+                oldest = self._threads.retry_on_storage_error(lambda: self._jobs.oldest(queue, len(running) + 1))
                 job = next((job for job in oldest if job.id not in running), None)
                 if job is None or not self._may_start(self._load(job.definition), len(running)):
                     return
-                if self._threads.insist(partial(self._jobs.claim, job)):
+                if self._threads.retry_on_storage_error(partial(self._jobs.claim, job)):
                     running.add(job.id)
                     self._threads.start(f"job {job.id}", partial(self._perform, job), joined=False)
 
@@ -103,7 +103,7 @@ class JobRunner:
         return ours and running < queue_of(measurement).concurrency
 
     def _perform(self, job: Job) -> None:
-        if packed := self._threads.insist(lambda: self._jobs.run_of(job)):
+        if packed := self._threads.retry_on_storage_error(lambda: self._jobs.run_of(job)):
             self._score(job, unpack_run(packed))
         with self._lock:
             self._running[job.queue].discard(job.id)

@@ -35,7 +35,7 @@ class Recorder:
             entry.kept.append(KeptRun(scores[0].subject, pack_run(run)))
 
     def commit(self, entry: Entry) -> None:
-        new = self._threads.insist(lambda: self._ledger.commit(entry, self._destinations))
+        new = self._threads.retry_on_storage_error(lambda: self._ledger.commit(entry, self._destinations))
         for listener in self._listeners if new else ():
             listener(new)
 

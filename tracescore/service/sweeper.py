@@ -38,7 +38,7 @@ class Sweeper:
     ) -> None:
         self._buffer, self._ledger, self._manifests = buffer, ledger, manifests
         self._recorder, self._jobs, self._metrics = recorder, jobs, metrics
-        self._insist, self._clock = threads.insist, clock
+        self._retry_on_storage_error, self._clock = threads.retry_on_storage_error, clock
 
     def sweep(self) -> bool:
         """Returns whether more is due at once."""
@@ -46,12 +46,12 @@ class Sweeper:
         if snapshots:
             self._close_runs(snapshots)
         # Spans that are about to be scored are not worth moving out of the journal first.
-        return self._insist(lambda: self._buffer.tidy(move=not more)) or more
+        return self._retry_on_storage_error(lambda: self._buffer.tidy(move=not more)) or more
 
     def _close_runs(self, snapshots: Sequence[Snapshot]) -> None:
         trace_ids = [snapshot.trace.trace_id for snapshot in snapshots]
-        memories = self._insist(lambda: self._ledger.closed_traces.recall(trace_ids))
-        loaded = self._insist(lambda: self._buffer.load(snapshots))
+        memories = self._retry_on_storage_error(lambda: self._ledger.closed_traces.recall(trace_ids))
+        loaded = self._retry_on_storage_error(lambda: self._buffer.load(snapshots))
         entry, manifests, closed = Entry(), self._manifests(), list[Closed]()
         outcomes: list[tuple[Snapshot, Examination]] = []
         deferred: list[tuple[Run, Scoring]] = []
@@ -74,7 +74,7 @@ class Sweeper:
         # A crash between these two leaves spans in the buffer that the ledger knows as closed: they count as late.
         if entry.memories:
             self._recorder.commit(entry)
-        self._insist(lambda: self._buffer.finish(outcomes))
+        self._retry_on_storage_error(lambda: self._buffer.finish(outcomes))
         self._metrics.count(closed, [result for _, result in outcomes], self._clock.monotonic())
         if entry.jobs:
             self._jobs.wake()

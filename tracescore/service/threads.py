@@ -47,7 +47,7 @@ class Threads:
 
         self.start(name, loop, joined=joined)
 
-    def insist(self, action: Callable[[], Result]) -> Result:
+    def retry_on_storage_error(self, action: Callable[[], Result]) -> Result:
         """Wait out a full disk. Nothing is lost if the service stops meanwhile, since nothing was committed."""
         complained = False
         while True:
