@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from tracescore.core.otlp.records import Record
 from tracescore.core.run import Cause
-from tracescore.receiver.runs.completion import BUSY_INTERVAL, PATIENCE, Examination, Rules, Timing
+from tracescore.receiver.runs.completion import BUSY_INTERVAL, MAX_WAIT, Examination, Rules, Timing
 
 REST_PER_RECORD = 100e-6
 """After an examination a trace rests for this long a span, so that a huge one cannot take all the CPU."""
@@ -75,12 +75,12 @@ class Schedule:
             del self.traces[trace.trace_id]
             self.waiting.discard(trace.trace_id)
             return
-        trace.watch, trace.known_since = result.watch, result.known_since or None
+        trace.watch, trace.known_since = result.any_span_may_end_a_run, result.known_since or None
         trace.deadline = result.deadline or math.inf
         trace.rest_until = timing.now + trace.record_count * REST_PER_RECORD
         if result.known_since and timing.now < timing.last_arrival + self.rules.settle:
             trace.ending, trace.news_since = True, timing.now
-        if result.plain and trace.news_since is None:
+        if result.only_plain_traffic and trace.news_since is None:
             self._plain[trace.trace_id] = trace
         (self.waiting.add if result.waiting else self.waiting.discard)(trace.trace_id)
         self.enqueue(trace)
@@ -132,5 +132,5 @@ class Schedule:
         if trace.ending or trace.watch or self.over_limit(trace):
             due_at = min(trace.last_arrival + self.rules.settle, trace.news_since + BUSY_INTERVAL)
         else:
-            due_at = trace.last_arrival + PATIENCE
+            due_at = trace.last_arrival + MAX_WAIT
         return min(max(due_at, trace.rest_until), trace.deadline)

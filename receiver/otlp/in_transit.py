@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tracescore.receiver.runs.completion import PATIENCE
+from tracescore.receiver.runs.completion import MAX_WAIT
 
 RETRY_GRACE_SECONDS = 3.0
 """How long a request that was told to retry still counts as being on its way."""
@@ -45,4 +45,4 @@ class InTransit:
         with self._lock:
             now = self._now()
             retry = self._retry_sent_at if now < self._retry_expected_by else now
-            return max(min([retry, *self._sent_at.values()]), now - PATIENCE)
+            return max(min([retry, *self._sent_at.values()]), now - MAX_WAIT)

@@ -14,9 +14,9 @@ from tracescore.core.run.judge_calls import is_judge_call
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.receiver.runs.holes import Holes
-from tracescore.receiver.runs.roots import Candidate, Partition, can_be_root, has_named_root, partition
+from tracescore.receiver.runs.roots import Candidate, Grouping, can_be_root, group_by_run, has_named_root
 
-PATIENCE = 30.0
+MAX_WAIT = 30.0
 """The longest that a busy trace or a hole delays a run, and how long plain spans wait for an agent under them."""
 BUSY_INTERVAL = 10.0
 """How often a trace that never goes quiet is examined."""
@@ -33,7 +33,7 @@ class Rules:
 class Timing(NamedTuple):
     now: float = 0.0
     last_arrival: float = 0.0
-    news_since: float = 0.0
+    first_unexamined_at: float = 0.0
     """When the first span arrived that no earlier examination saw."""
     known_since: Mapping[bytes, float] = MappingProxyType({})
     """For each root that an earlier examination held back, when it became known."""
@@ -52,11 +52,11 @@ class Examination:
     known_since: dict[bytes, float] = field(default_factory=dict)
     deadline: float | None = None
     """When to look again even if nothing arrives."""
-    watch: bool = False
+    any_span_may_end_a_run: bool = False
     """Any new span might end a run, not only one that looks like a root."""
     waiting: bool = False
     """An agent span has ended, but its ancestors have not arrived."""
-    plain: bool = False
+    only_plain_traffic: bool = False
     """All that remains is finished traffic with no sign of an agent."""
 
 
@@ -65,39 +65,41 @@ def examine(
 ) -> Examination:
     """Close the runs that have ended, and say what stays in the buffer."""
     spans, logs = decode(records)
-    found = partition(spans, memory, rules.selectors, final=timing.final is not None)
-    result = Examination(late=len(found.late))
-    if found.late:
-        result.remember.closed = {span.span_id for span in found.late}
-        result.remember.lacked = set(found.lacked)
-        result.remember.bereft = {span.parent_id for span in found.late if _was_lacked_agent(span, memory, found)}
+    grouping = group_by_run(spans, memory, rules.selectors, final=timing.final is not None)
+    result = Examination(late=len(grouping.late))
+    if grouping.late:
+        result.remember.closed = {span.span_id for span in grouping.late}
+        result.remember.missing_parent_ids = set(grouping.missing_parent_ids)
+        result.remember.parents_of_closed_agents = {
+            span.parent_id for span in grouping.late if _is_missing_sub_agent(span, memory, grouping)
+        }
 
-    held, idle_roots = _close_runs(trace_id.hex(), found, timing, rules, result)
-    if bereft := memory.bereft | result.remember.bereft:
+    held, idle_roots = _close_runs(trace_id.hex(), grouping, timing, rules, result)
+    if parents_of_closed_agents := memory.parents_of_closed_agents | result.remember.parents_of_closed_agents:
         for run in result.runs:
-            run.incomplete |= any(span.span_id in bereft for span in run.spans)
-    held += _close_the_rest(trace_id.hex(), found, idle_roots, memory, timing, rules, result)
-    result.remember.anchors = found.anchors.difference([span.span_id for span in held])
+            run.incomplete |= any(span.span_id in parents_of_closed_agents for span in run.spans)
+    held += _close_the_rest(trace_id.hex(), grouping, idle_roots, memory, timing, rules, result)
+    result.remember.under_local_root = grouping.under_local_root.difference([span.span_id for span in held])
     result.remaining = records_of([*held, *_share_logs(logs, memory, timing, rules, result)])
     result.runs = [run for run in result.runs if not is_judge_call(run)]
-    result.watch = bool(memory or result.remember or found.runs or found.anchors)
+    result.any_span_may_end_a_run = bool(memory or result.remember or grouping.runs or grouping.under_local_root)
     return result
 
 
 def _close_runs(
-    trace_id: str, found: Partition, timing: Timing, rules: Rules, result: Examination
+    trace_id: str, grouping: Grouping, timing: Timing, rules: Rules, result: Examination
 ) -> tuple[list[Span], list[Span]]:
     """Returns the spans of runs that must wait, and those under selected roots that show no agent's work."""
-    holes, work_is_adrift = Holes(found), bool(found.orphans) and _shows_an_agent(found.unowned)
+    holes, has_unowned_work = Holes(grouping), bool(grouping.orphans) and _shows_an_agent(grouping.unowned)
     held: list[Span] = []
     idle: list[Span] = []
-    for run in sorted(found.runs, key=attrgetter("root.start_ns", "root.span_id")):
+    for run in sorted(grouping.runs, key=attrgetter("root.start_ns", "root.span_id")):
         hole = holes.in_run(run)
-        if not _shows_an_agent(run.spans) and not (hole and work_is_adrift):
+        if not _shows_an_agent(run.spans) and not (hole and has_unowned_work):
             idle += run.spans
             continue
-        since = timing.known_since.get(run.root.span_id, timing.news_since)
-        deadline = since + max(PATIENCE, BUSY_INTERVAL + rules.settle)
+        since = timing.known_since.get(run.root.span_id, timing.first_unexamined_at)
+        deadline = since + max(MAX_WAIT, BUSY_INTERVAL + rules.settle)
         if cause := _cause(run, hole, deadline, timing, rules):
             spans = in_start_order(run.spans)
             result.runs.append(
@@ -105,7 +107,7 @@ def _close_runs(
             )
             result.remember.closed.update([span.span_id for span in spans])
             if run.orphaned:
-                result.remember.bereft.add(run.top.parent_id)
+                result.remember.parents_of_closed_agents.add(run.top.parent_id)
         else:
             held += run.spans
             result.known_since[run.root.span_id] = since
@@ -125,7 +127,7 @@ def _cause(run: Candidate, hole: bool, deadline: float, timing: Timing, rules: R
 
 def _close_the_rest(
     trace_id: str,
-    found: Partition,
+    grouping: Grouping,
     idle: list[Span],
     memory: TraceMemory,
     timing: Timing,
@@ -133,18 +135,20 @@ def _close_the_rest(
     result: Examination,
 ) -> list[Span]:
     """Deal with the spans that have no root. Returns those that stay."""
-    spans = found.unowned + idle
+    spans = grouping.unowned + idle
     if not spans:
         return []
     cause = Cause.TOO_LARGE if _too_large(spans, rules) else timing.final
     if not _shows_an_agent(spans):
-        return _drop_plain(spans, found.anchors | {span.span_id for span in idle}, bool(cause), timing, result)
+        return _drop_plain(
+            spans, grouping.under_local_root | {span.span_id for span in idle}, bool(cause), timing, result
+        )
     if not cause:
         result.waiting = any(map(can_be_root, spans))
         return spans
     ids = {span.span_id for span in spans}
     result.remember.closed |= ids
-    result.remember.lacked |= {span.parent_id for span in spans if not span.is_local_root} - ids
+    result.remember.missing_parent_ids |= {span.parent_id for span in spans if not span.is_local_root} - ids
     result.remember.rootless = True
     if memory.rootless:
         result.late += len(spans)
@@ -156,12 +160,12 @@ def _close_the_rest(
 def _drop_plain(spans: list[Span], ended: set[bytes], closing: bool, timing: Timing, result: Examination) -> list[Span]:
     """Plain spans go soon after their local root has ended. Until it has, an agent may yet turn up above them."""
     unfinished = [] if closing else [span for span in spans if span.span_id not in ended]
-    if closing or timing.now >= timing.last_arrival + PATIENCE:
+    if closing or timing.now >= timing.last_arrival + MAX_WAIT:
         result.dropped += len(spans) - len(unfinished)
         return unfinished
     if len(unfinished) < len(spans):
-        result.plain = not unfinished and not result.known_since
-        _look_again_by(timing.last_arrival + PATIENCE, result)
+        result.only_plain_traffic = not unfinished and not result.known_since
+        _look_again_by(timing.last_arrival + MAX_WAIT, result)
     return spans
 
 
@@ -179,7 +183,11 @@ def _share_logs(
     for log in logs:
         if log.span_id in shares:
             shares[log.span_id].append(log)
-        elif log.span_id in memory.closed or log.span_id in memory.lacked or log.span_id in result.remember.closed:
+        elif (
+            log.span_id in memory.closed
+            or log.span_id in memory.missing_parent_ids
+            or log.span_id in result.remember.closed
+        ):
             result.late += 1
         else:
             held.append(log)
@@ -189,9 +197,9 @@ def _share_logs(
     return held
 
 
-def _was_lacked_agent(span: Span, memory: TraceMemory, found: Partition) -> bool:
-    lacked = span.span_id in memory.lacked or span.span_id in found.lacked
-    return lacked and can_be_root(span) and not span.is_local_root
+def _is_missing_sub_agent(span: Span, memory: TraceMemory, grouping: Grouping) -> bool:
+    was_missing = span.span_id in memory.missing_parent_ids or span.span_id in grouping.missing_parent_ids
+    return was_missing and can_be_root(span) and not span.is_local_root
 
 
 def _shows_an_agent(spans: Sequence[Span]) -> bool:

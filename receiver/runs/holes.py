@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Span
-from tracescore.receiver.runs.roots import Candidate, Partition
+from tracescore.receiver.runs.roots import Candidate, Grouping
 
 
 class Holes:
@@ -15,22 +15,24 @@ class Holes:
     Otherwise every run of a busy trace would be held up by its neighbours' unfinished work.
     """
 
-    def __init__(self, found: Partition) -> None:
-        self._found = found
+    def __init__(self, grouping: Grouping) -> None:
+        self._grouping = grouping
 
     def in_run(self, run: Candidate) -> bool:
         if (lacks := reader(run.root).lacks_spans(run.root, run.spans)) is not None:
             return lacks
-        return bool(self._found.orphans) and (self._other_orphans if run.orphaned else self._orphans).could_be_in(run)
+        return bool(self._grouping.orphans) and (self._other_orphans if run.orphaned else self._orphans).could_be_in(
+            run
+        )
 
     @cached_property
     def _orphans(self) -> "_Orphans":
-        return _Orphans(self._found.orphans)
+        return _Orphans(self._grouping.orphans)
 
     @cached_property
     def _other_orphans(self) -> "_Orphans":
         """Agents that each lack only an ancestor are no sign of a hole in one another."""
-        return _Orphans(set(self._found.orphans) - {run.top for run in self._found.runs if run.orphaned})
+        return _Orphans(set(self._grouping.orphans) - {run.top for run in self._grouping.runs if run.orphaned})
 
 
 class _Orphans:

@@ -23,15 +23,15 @@ class Candidate:
 
 
 @dataclass
-class Partition:
+class Grouping:
     runs: list[Candidate] = field(default_factory=list)
     late: list[Span] = field(default_factory=list)
     unowned: list[Span] = field(default_factory=list)
     orphans: list[Span] = field(default_factory=list)
     """Spans whose parent should have come from the same process, and has not."""
-    anchors: set[bytes] = field(default_factory=set)
+    under_local_root: set[bytes] = field(default_factory=set)
     """Ids of spans between a local root and any agent."""
-    lacked: set[bytes] = field(default_factory=set)
+    missing_parent_ids: set[bytes] = field(default_factory=set)
     """Further ids that a rootless run is now known to have lacked."""
 
 
@@ -42,27 +42,27 @@ class _Context:
     members: list[Span]
     """The list that it joins: a run's, the late or the unowned."""
     top: Span
-    anchored: bool = False
+    under_local_root: bool = False
     """A local root is above it, with no root in between, so an agent span here starts a run."""
     loose_calls: list[Span] | None = None
     """Where model and tool calls outside any run are gathered, once their local root is known."""
 
 
-def partition(
+def group_by_run(
     spans: Mapping[bytes, Span], memory: TraceMemory, selectors: Sequence[SpanSelector], *, final: bool
-) -> Partition:
+) -> Grouping:
     """Share out a trace's spans. With `final`, no more will come, so agent spans stop waiting for their ancestors."""
     tree = _Tree(spans, memory)
     roots = tree.declared_roots(selectors)
     walk = _Walk(tree, roots, final)
     with_models = [calls for calls in walk.loose if calls and any(call.role is Role.MODEL for call in calls)]
     if not with_models:
-        return walk.found
+        return walk.grouping
     inferred = set(map(tree.lowest_common, with_models))
-    found = _Walk(tree, roots | inferred, final).found
-    for run in found.runs:
+    grouping = _Walk(tree, roots | inferred, final).grouping
+    for run in grouping.runs:
         run.inferred = run.root.span_id in inferred
-    return found
+    return grouping
 
 
 def can_be_root(span: Span) -> bool:
@@ -78,9 +78,9 @@ class _Tree:
     """A trace's spans, less those that are remembered as closed."""
 
     def __init__(self, spans: Mapping[bytes, Span], memory: TraceMemory) -> None:
-        self.anchors = memory.anchors
-        self.lacked = _lacked_ancestors(spans, memory.lacked)
-        self.gone = memory.closed | memory.lacked | self.lacked
+        self.under_local_root = memory.under_local_root
+        self.missing_parent_ids = _missing_ancestors(spans, memory.missing_parent_ids)
+        self.gone = memory.closed | memory.missing_parent_ids | self.missing_parent_ids
         self.repeats = [spans[span_id] for span_id in spans.keys() & self.gone]
         self.spans = {key: span for key, span in spans.items() if key not in self.gone} if self.repeats else spans
         self.children: dict[bytes, list[Span]] = {}
@@ -122,7 +122,7 @@ class _Walk:
     def __init__(self, tree: _Tree, roots: set[bytes], final: bool) -> None:
         self._tree, self._roots, self._final = tree, roots, final
         self._unvisited = dict(tree.children)
-        self.found = Partition(late=list(tree.repeats), lacked=tree.lacked)
+        self.grouping = Grouping(late=list(tree.repeats), missing_parent_ids=tree.missing_parent_ids)
         self.loose: list[list[Span]] = []
         """For each local root, the calls under it that no run took."""
         for parent_id in tree.children.keys() - tree.spans.keys():
@@ -132,15 +132,15 @@ class _Walk:
             self._break_cycles()
 
     def _context_above(self, top: Span) -> _Context:
-        anchored = top.parent_id in self._tree.anchors
+        under_local_root = top.parent_id in self._tree.under_local_root
         if top.parent_id in self._tree.gone:
-            return _Context(self.found.late, top, anchored)
-        if anchored or top.is_local_root:
+            return _Context(self.grouping.late, top, under_local_root)
+        if under_local_root or top.is_local_root:
             self.loose.append([])
-            return _Context(self.found.unowned, top, True, self.loose[-1])
+            return _Context(self.grouping.unowned, top, True, self.loose[-1])
         if top.span_id not in self._roots:
-            self.found.orphans.append(top)
-        return _Context(self.found.unowned, top)
+            self.grouping.orphans.append(top)
+        return _Context(self.grouping.unowned, top)
 
     def _descend(self, top: Span, above: _Context) -> None:
         roots, unvisited, agent = self._roots, self._unvisited, Role.AGENT
@@ -152,8 +152,8 @@ class _Walk:
                 if span.role is agent or span.span_id in roots or span.is_local_root:
                     context = self._enter(span, inherited)
                 context.members.append(span)
-                if context.anchored:
-                    self.found.anchors.add(span.span_id)
+                if context.under_local_root:
+                    self.grouping.under_local_root.add(span.span_id)
                 if context.loose_calls is not None and span.role in (Role.MODEL, Role.TOOL):
                     context.loose_calls.append(span)
                 if span.span_id in unvisited:
@@ -161,10 +161,10 @@ class _Walk:
 
     def _enter(self, span: Span, outer: _Context) -> _Context:
         """The context under a span that may start a run or a process."""
-        declared, anchored = span.span_id in self._roots, outer.anchored or span.is_local_root
-        given_up = self._final and outer.members is self.found.unowned
-        if declared or ((anchored or given_up) and can_be_root(span)):
-            self.found.runs.append(run := Candidate(span, outer.top, orphaned=not declared and not anchored))
+        declared, under_local_root = span.span_id in self._roots, outer.under_local_root or span.is_local_root
+        given_up = self._final and outer.members is self.grouping.unowned
+        if declared or ((under_local_root or given_up) and can_be_root(span)):
+            self.grouping.runs.append(run := Candidate(span, outer.top, orphaned=not declared and not under_local_root))
             return _Context(run.spans, outer.top)
         if not span.is_local_root:
             return outer
@@ -179,14 +179,14 @@ class _Walk:
             for parent_id, siblings in self._unvisited.items()
         }
         for root in (span for span in stranded if span.span_id in self._roots):
-            self._descend(root, _Context(self.found.unowned, root))
-        self.found.unowned += [span for siblings in self._unvisited.values() for span in siblings]
+            self._descend(root, _Context(self.grouping.unowned, root))
+        self.grouping.unowned += [span for siblings in self._unvisited.values() for span in siblings]
 
 
-def _lacked_ancestors(spans: Mapping[bytes, Span], lacked: set[bytes]) -> set[bytes]:
+def _missing_ancestors(spans: Mapping[bytes, Span], missing_parent_ids: set[bytes]) -> set[bytes]:
     """When a lacked span turns up and is not its run's root, that run lacked the span's parent too."""
     further: set[bytes] = set()
-    pending = list(spans.keys() & lacked)
+    pending = list(spans.keys() & missing_parent_ids)
     while pending:
         span = spans.get(pending.pop())
         if span is None or span.is_local_root or can_be_root(span) or span.name in ROOT_NAMES:

@@ -10,31 +10,43 @@ import msgpack
 class TraceMemory:
     closed: set[bytes] = field(default_factory=set)
     """Ids of the spans of closed runs, and of late spans."""
-    lacked: set[bytes] = field(default_factory=set)
+    missing_parent_ids: set[bytes] = field(default_factory=set)
     """Parent ids that a rootless run was still waiting for."""
-    anchors: set[bytes] = field(default_factory=set)
+    under_local_root: set[bytes] = field(default_factory=set)
     """Ids of spans between a local root and any agent: an agent span that turns up under one is a root."""
-    bereft: set[bytes] = field(default_factory=set)
+    parents_of_closed_agents: set[bytes] = field(default_factory=set)
     """Ids of spans whose child agents were closed without them. A run that holds one is incomplete."""
     rootless: bool = False
     """The trace has had its one skip for spans without a root."""
 
     def __bool__(self) -> bool:
-        return bool(self.closed or self.lacked or self.anchors or self.bereft or self.rootless)
+        return bool(
+            self.closed
+            or self.missing_parent_ids
+            or self.under_local_root
+            or self.parents_of_closed_agents
+            or self.rootless
+        )
 
     def update(self, other: Self) -> None:
         self.closed |= other.closed
-        self.lacked |= other.lacked
-        self.anchors |= other.anchors
-        self.bereft |= other.bereft
+        self.missing_parent_ids |= other.missing_parent_ids
+        self.under_local_root |= other.under_local_root
+        self.parents_of_closed_agents |= other.parents_of_closed_agents
         self.rootless |= other.rootless
 
     def pack(self) -> bytes:
         return msgpack.packb(
-            (list(self.closed), list(self.lacked), list(self.anchors), list(self.bereft), self.rootless)
+            (
+                list(self.closed),
+                list(self.missing_parent_ids),
+                list(self.under_local_root),
+                list(self.parents_of_closed_agents),
+                self.rootless,
+            )
         )
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        closed, lacked, anchors, bereft, rootless = msgpack.unpackb(packed)
-        return cls(set(closed), set(lacked), set(anchors), set(bereft), rootless)
+        closed, missing, under_local_root, parents_of_closed_agents, rootless, *_ = msgpack.unpackb(packed)
+        return cls(set(closed), set(missing), set(under_local_root), set(parents_of_closed_agents), rootless)
