@@ -11,10 +11,10 @@ from tracescore.common.retry import backoff
 from tracescore.core.score import Score
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.exporter.destination import Destination, Receipt, Refused, Unavailable
-from tracescore.store.ledger.outbox import Outbox, Parcel
+from tracescore.store.ledger.outbox import Outbox, ScoreBatch
 
 POLL_SECONDS = 1.0
-"""How soon postponed parcels, and those that another process has queued again, are noticed."""
+"""How soon postponed batches, and those that another process has queued again, are noticed."""
 EARLY_PAUSE = (1.0, 60.0)
 """The shortest and longest pause before early scores are tried again."""
 
@@ -74,17 +74,17 @@ class Delivery:
     def step(self) -> float | None:
         """Send one batch. Returns the seconds to pause for, or None when there was nothing to send."""
         try:
-            parcels = self._outbox.due(self.name, self._clock.time())
-            if not parcels:
+            batches = self._outbox.due(self.name, self._clock.time())
+            if not batches:
                 return None
-            scores = [score for parcel in parcels.values() for score in parcel.scores]
+            scores = [score for batch in batches.values() for score in batch.scores]
             try:
                 receipt = self._send(scores)
             except Unavailable:
-                self._outbox.release(list(parcels))
+                self._outbox.release(list(batches))
                 raise
-            left_over = [rest for parcel in parcels.values() for rest in self._left_over(parcel, receipt)]
-            self._outbox.replace(self.name, list(parcels), left_over)
+            left_over = [rest for batch in batches.values() for rest in self._left_over(batch, receipt)]
+            self._outbox.replace(self.name, list(batches), left_over)
         except Unavailable as error:
             return self._failed(error)
         except StorageError as error:
@@ -101,22 +101,22 @@ class Delivery:
         except Exception as error:  # noqa: BLE001 - a fault in one destination must not stop the service
             raise Unavailable("unreachable", f"unexpected {type(error).__name__}") from None
 
-    def _left_over(self, parcel: Parcel, receipt: Receipt) -> list[Parcel]:
+    def _left_over(self, batch: ScoreBatch, receipt: Receipt) -> list[ScoreBatch]:
         if not receipt.refused and not receipt.early:
             return []
         now = self._clock.time()
-        since = now if parcel.waiting_since is None else min(parcel.waiting_since, now)
+        since = now if batch.waiting_since is None else min(batch.waiting_since, now)
         # The trace could not arrive either while the destination was down.
         since = max(since, min(self._last_failure, now))
         gave_up = now - since >= self._destination.wait_for_trace
         early_fate = "the destination never received the trace" if gave_up else None
         refusals = {score.key: early_fate for score in receipt.early} | {s.key: why for s, why in receipt.refused}
         groups: dict[str | None, list[Score]] = {}
-        for score in parcel.scores:
+        for score in batch.scores:
             if score.key in refusals:
                 groups.setdefault(refusals[score.key], []).append(score)
         due_at = now + min(max((now - since) / 2, EARLY_PAUSE[0]), EARLY_PAUSE[1])
-        return [Parcel(scores, parcel.created_at, due_at, since, refusal) for refusal, scores in groups.items()]
+        return [ScoreBatch(scores, batch.created_at, due_at, since, refusal) for refusal, scores in groups.items()]
 
     def _failed(self, error: Unavailable) -> float:
         self._failures, self._last_failure = self._failures + 1, self._clock.time()
@@ -124,10 +124,10 @@ class Delivery:
         self._complain("cannot deliver scores; they are kept and will be sent again", str(error))
         return max(backoff(self._failures), error.retry_after or 0)
 
-    def _succeeded(self, sent: int, left_over: list[Parcel]) -> None:
-        refused = [parcel for parcel in left_over if parcel.refusal]
-        delivered = sent - sum(len(parcel.scores) for parcel in left_over)
-        self._metrics.sent(self.name, delivered, sum(len(parcel.scores) for parcel in refused))
+    def _succeeded(self, sent: int, left_over: list[ScoreBatch]) -> None:
+        refused = [batch for batch in left_over if batch.refusal]
+        delivered = sent - sum(len(batch.scores) for batch in left_over)
+        self._metrics.sent(self.name, delivered, sum(len(batch.scores) for batch in refused))
         if self._failures:
             self._log.info("delivering again", failed_attempts=self._failures)
         self._failures = 0

@@ -50,7 +50,7 @@ def test_work_is_one_replicas_until_its_lease_ends(ledger, pair, clock):
     assert (len(outbox.due("a", 0)), jobs.claim(job)) == (1, True)
 
 
-def test_a_released_parcel_and_a_leavers_work_pass_on_at_once(ledger, pair):
+def test_a_released_batch_and_a_leavers_work_pass_on_at_once(ledger, pair):
     ledger.commit(Entry([a_score()]), ["a"])
     first, second = (Outbox(ledger.database, each) for each in pair)
     first.release(list(first.due("a", 0)))

@@ -32,7 +32,7 @@ def test_text_and_numbers_come_back_as_they_were(ledger_place, clock):
     with closing(Ledger(ledger_place, clock)) as ledger:
         ledger.commit(Entry([score]), ["a"])
         [found] = ScoreSearch(ledger.database).of_run(*score.key[:2])
-        assert [parcel.scores for parcel in ledger.outbox.due("a", 0).values()] == [[score]]
+        assert [batch.scores for batch in ledger.outbox.due("a", 0).values()] == [[score]]
     assert (found.explanation, found.value, found.details, found.reason) == (
         score.explanation,
         1 / 3,

@@ -36,10 +36,10 @@ def list_refused(destination: str | None, config: Path | None, data_dir: str | N
         backlogs = _backlogs(ledger.outbox, destination)
         for name, backlog in backlogs.items():
             reasons = Counter[str]()
-            for parcel in ledger.outbox.refused(name):
-                reasons[str(parcel.refusal)] += len(parcel.scores)
-                for score in parcel.scores if as_json else ():
-                    click.echo(json.dumps({"destination": name, "refusal": parcel.refusal} | score.row()))
+            for batch in ledger.outbox.refused(name):
+                reasons[str(batch.refusal)] += len(batch.scores)
+                for score in batch.scores if as_json else ():
+                    click.echo(json.dumps({"destination": name, "refusal": batch.refusal} | score.row()))
             if not as_json:
                 click.echo(f"{name}: {backlog.pending} waiting, {backlog.refused} refused")
                 for reason, count in reasons.most_common():

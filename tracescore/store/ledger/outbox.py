@@ -1,4 +1,4 @@
-"""Scores on their way out. A row is a parcel: some scores for one destination, deleted once it has taken them."""
+"""Scores on their way out. A row is a batch: some scores for one destination, deleted once it has taken them."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,13 +8,13 @@ from tracescore.core.score import Score, pack_scores, unpack_scores
 from tracescore.store.database import Transaction
 from tracescore.store.ledger.table import WorkTable
 
-PARCEL_SCORES = 512
+MAX_BATCH_SCORES = 512
 MAX_POSTPONEMENT = 600.0
 MAX_REFUSAL = 600
 """Characters. A refusal is indexed, and PostgreSQL limits the size of an index entry."""
 
 
-class Parcel(NamedTuple):
+class ScoreBatch(NamedTuple):
     scores: list[Score]
     created_at: float
     due_at: float = 0.0
@@ -32,28 +32,28 @@ class Backlog(NamedTuple):
 
 class Outbox(WorkTable):
     def add(self, transaction: Transaction, destinations: Sequence[str], scores: Sequence[Score], now: float) -> None:
-        for start in range(0, len(scores), PARCEL_SCORES):
-            _insert(transaction, destinations, Parcel(list(scores[start : start + PARCEL_SCORES]), now))
+        for start in range(0, len(scores), MAX_BATCH_SCORES):
+            _insert(transaction, destinations, ScoreBatch(list(scores[start : start + MAX_BATCH_SCORES]), now))
 
-    def due(self, destination: str, now: float) -> dict[int, Parcel]:
-        """Claim the oldest parcels that are ready, holding at most `PARCEL_SCORES` scores between them. By id."""
-        query = f"SELECT id, {_PARCEL} FROM outbox WHERE id IN ({{}}) ORDER BY id"
+    def due(self, destination: str, now: float) -> dict[int, ScoreBatch]:
+        """Claim the oldest batches that are ready, holding at most `MAX_BATCH_SCORES` scores between them. By id."""
+        query = f"SELECT id, {_BATCH_COLUMNS} FROM outbox WHERE id IN ({{}}) ORDER BY id"
         while ids := self._ready(destination, now):
             if claimed := self._fleet.claim("outbox", ids):
                 with self._database.reading() as transaction:
                     rows = transaction.rows_among(query, claimed)
-                return {row_id: Parcel(unpack_scores(packed), *rest) for row_id, packed, *rest in rows}
+                return {row_id: ScoreBatch(unpack_scores(packed), *rest) for row_id, packed, *rest in rows}
         return {}
 
     def release(self, ids: Sequence[int]) -> None:
         """Let another replica try."""
         self._fleet.release("outbox", ids)
 
-    def replace(self, destination: str, sent: Sequence[int], left_over: Sequence[Parcel]) -> None:
+    def replace(self, destination: str, sent: Sequence[int], left_over: Sequence[ScoreBatch]) -> None:
         with self._database.writing() as transaction:
             transaction.rows_among("DELETE FROM outbox WHERE id IN ({})", sent)
-            for parcel in left_over:
-                _insert(transaction, [destination], parcel)
+            for batch in left_over:
+                _insert(transaction, [destination], batch)
 
     def backlogs(self) -> dict[str, Backlog]:
         query = (
@@ -64,8 +64,8 @@ class Outbox(WorkTable):
         with self._database.reading() as transaction:
             return {destination: Backlog(*figures) for destination, *figures in transaction.rows(query)}
 
-    def refused(self, destination: str) -> Iterator[Parcel]:
-        query = f"SELECT id, {_PARCEL} FROM outbox WHERE destination = ? AND refusal IS NOT NULL AND id > ?"
+    def refused(self, destination: str) -> Iterator[ScoreBatch]:
+        query = f"SELECT id, {_BATCH_COLUMNS} FROM outbox WHERE destination = ? AND refusal IS NOT NULL AND id > ?"
         last_id = 0
         while True:
             with self._database.reading() as transaction:
@@ -73,7 +73,7 @@ class Outbox(WorkTable):
             if not rows:
                 return
             last_id = rows[-1][0]
-            yield from (Parcel(unpack_scores(packed), *rest) for _, packed, *rest in rows)
+            yield from (ScoreBatch(unpack_scores(packed), *rest) for _, packed, *rest in rows)
 
     def send_again(self, destination: str) -> int:
         """Queue what a destination refused. Returns the number of scores."""
@@ -88,7 +88,7 @@ class Outbox(WorkTable):
         return int(count)
 
     def expire(self, before: float) -> dict[str, int]:
-        """Give up on old parcels. Returns the number of scores by destination."""
+        """Give up on old batches. Returns the number of scores by destination."""
         query = "SELECT destination, sum(score_count) FROM outbox WHERE created_at < ? GROUP BY destination"
         with self._database.writing() as transaction:
             if counts := dict(transaction.rows(query, before)):
@@ -103,20 +103,20 @@ class Outbox(WorkTable):
         )
         ids, total = [], 0
         with self._database.reading() as transaction:
-            for row_id, count in transaction.rows(query, destination, now, now + MAX_POSTPONEMENT, PARCEL_SCORES):
-                if (total := total + count) > PARCEL_SCORES:
+            for row_id, count in transaction.rows(query, destination, now, now + MAX_POSTPONEMENT, MAX_BATCH_SCORES):
+                if (total := total + count) > MAX_BATCH_SCORES:
                     break
                 ids.append(row_id)
         return ids
 
 
-_PARCEL = "scores, created_at, due_at, waiting_since, refusal"
+_BATCH_COLUMNS = "scores, created_at, due_at, waiting_since, refusal"
 
 
-def _insert(transaction: Transaction, destinations: Sequence[str], parcel: Parcel) -> None:
-    refusal = parcel.refusal and storable(parcel.refusal, MAX_REFUSAL)
-    columns = (len(parcel.scores), pack_scores(parcel.scores), *parcel._replace(refusal=refusal)[1:])
+def _insert(transaction: Transaction, destinations: Sequence[str], batch: ScoreBatch) -> None:
+    refusal = batch.refusal and storable(batch.refusal, MAX_REFUSAL)
+    columns = (len(batch.scores), pack_scores(batch.scores), *batch._replace(refusal=refusal)[1:])
     transaction.execute_each(
-        f"INSERT INTO outbox (destination, score_count, {_PARCEL}) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        f"INSERT INTO outbox (destination, score_count, {_BATCH_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)",
         [(destination, *columns) for destination in destinations],
     )
