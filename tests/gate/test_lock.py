@@ -1,9 +1,12 @@
 import json
+import shutil
 
 import pytest
 
+from support.commands import tracescore
 from support.gate import case_trace
-from tracescore.gate import evaluator
+from support.telemetry import FIXTURES
+from tracescore.core.conventions import CONVENTIONS_VERSION
 
 
 def quality(gate):
@@ -81,9 +84,43 @@ def test_what_cannot_move_a_verdict_does_not_move_the_lock(pinned):
     assert (pinned.path / "gate.lock").read_text() == before
 
 
-def test_new_conventions_are_a_change_of_data_mapping(pinned, monkeypatch):
-    monkeypatch.setattr(evaluator, "CONVENTIONS_VERSION", 999)
-    assert "its data mapping changed" in pinned.command("run").stderr
+def as_pinned_by_the_first_release(gate):
+    assert gate.command("pin").exit_code == 0
+    lock = json.loads((gate.path / "gate.lock").read_text())
+    del lock["conventions_version"]
+    (gate.path / "gate.lock").write_text(json.dumps(lock))
+
+
+def test_a_lock_from_before_a_new_reading_of_spans_decides_and_says_so(gate):
+    as_pinned_by_the_first_release(gate)
+    done, note = gate.command("run"), "reading of spans has changed since the pin"
+    before = json.loads((gate.out / "decision.json").read_text())
+    assert (done.exit_code, before["changed"]) == (0, [])
+    assert before["reading"] == {"pinned_version": 1, "version": CONVENTIONS_VERSION, "changed_since_pin": True}
+    assert all(note in (gate.out / name).read_text() for name in ("decision.json", "report.html", "summary.md"))
+    assert note in done.stderr
+    assert note in gate.command("canary", gate.path / "candidate.jsonl").stderr
+
+    after = gate.decide()
+    assert (after["lock"], after["reading"]["changed_since_pin"]) == (before["lock"], False)
+    assert note not in (gate.out / "report.html").read_text()
+
+
+def test_a_new_reading_of_spans_does_not_excuse_an_edit(gate):
+    as_pinned_by_the_first_release(gate)
+    gate.manifests["current"]["root"] = {"name": "invoke_*"}
+    for command in ("run", "pin"):
+        assert "its data mapping changed" in gate.command(command).stderr
+
+
+def test_no_option_of_the_first_release_has_moved_its_digest(tmp_path):
+    """Fails on a changed default, a normalised option, or an edit to the judge's instructions or a built-in rubric."""
+    for source in ("releases/0.1.0/gate", "lock_with_every_option"):
+        shutil.copytree(FIXTURES / source, tmp_path, dirs_exist_ok=True)
+    before = json.loads((tmp_path / "gate.lock").read_text())
+    done = tracescore("gate", "pin", tmp_path / "gate.yaml")
+    assert done.exit_code == 0, done.stderr
+    assert json.loads((tmp_path / "gate.lock").read_text()) == before | {"conventions_version": CONVENTIONS_VERSION}
 
 
 def test_a_label_keeps_its_meaning_when_it_changes_role(pinned):

@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-from tracescore.core.conventions import CONVENTIONS_VERSION
 from tracescore.gate.settings import EvaluatorSettings
 from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.manifest_set import Manifests
@@ -37,7 +36,8 @@ class Evaluator:
                 for name, judge in self.judges.items()
             },
             "data_mapping": {
-                "conventions": CONVENTIONS_VERSION,
+                # A constant, so that existing locks keep matching. The version in use is `Lock.conventions_version`.
+                "conventions": 1,
                 "case_attribute": case_attribute,
                 "agent": self.manifest.agent.casefold(),
                 "root": self.manifest.root and self.manifest.root.model_dump(exclude_defaults=True),

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from tracescore.common.errors import UserError
 from tracescore.common.text import printable
+from tracescore.core.conventions import CONVENTIONS_VERSION
 from tracescore.gate.inputs import Gate
 
 FILE_NAME = "gate.lock"
@@ -23,6 +24,8 @@ _PART_NAMES = {
 
 
 class Bundle(BaseModel):
+    """One pinned thing (a release, an evaluator or the anchor set): its labels, and a digest of each part."""
+
     labels: dict[str, str]
     digests: dict[str, str]
 
@@ -33,12 +36,20 @@ class Bundle(BaseModel):
 
 
 class Lock(BaseModel):
+    """The content of `gate.lock`."""
+
     format_version: Literal[1] = 1
     digest: str
-    """Of `bundles`. A review names it, and so lapses when anything that it was given for changes."""
+    """Of `bundles`. A review names it, and so expires when anything that it was given for changes."""
     bundles: dict[str, Bundle]
     history: dict[str, dict[str, str]]
     """Digests by label, so that a label keeps its meaning when a candidate becomes the baseline, or comes back."""
+    conventions_version: int = 1
+    """How tracescore read spans at the pin. No digest covers it: an upgrade is not the user's change of evaluator."""
+
+    @property
+    def reading_has_changed(self) -> bool:
+        return self.conventions_version != CONVENTIONS_VERSION
 
 
 def pin(gate: Gate) -> Lock:
@@ -56,7 +67,8 @@ def pin(gate: Gate) -> Lock:
         history[bundle.identity] = known | bundle.digests
     if problems:
         raise UserError(printable(f"{'; '.join(problems)}. A label keeps one meaning, so give a new one"))
-    lock = Lock(digest=_digest_of_bundles(bundles), bundles=bundles, history=history)
+    digest = _digest_of_bundles(bundles)
+    lock = Lock(digest=digest, bundles=bundles, history=history, conventions_version=CONVENTIONS_VERSION)
     try:
         path.write_text(lock.model_dump_json(indent=2) + "\n", encoding="utf-8")
     except OSError as error:
@@ -74,6 +86,15 @@ def verified_lock(gate: Gate) -> Lock:
         what = "; ".join(stale) or "it was edited"
         raise UserError(printable(f"{path} is stale: {what}. Undo that, or run `tracescore gate pin {gate.path}`"))
     return lock
+
+
+def reading_note(lock: Lock) -> str:
+    """What to tell the user when `lock.reading_has_changed`."""
+    return (
+        f"tracescore's reading of spans has changed since the pin (version {lock.conventions_version} then, "
+        f"{CONVENTIONS_VERSION} now), so verdicts may differ from earlier ones. Both evaluators read spans the new "
+        "way, and the anchors test that. `tracescore gate pin` records the new version, and needs no new label."
+    )
 
 
 def lock_path(gate: Gate) -> Path:

@@ -21,7 +21,7 @@ from tracescore.gate.evidence.folder import clear_evidence, prepare_folder, writ
 from tracescore.gate.evidence.record import decision_record
 from tracescore.gate.evidence.summary import terminal_lines
 from tracescore.gate.inputs import Gate
-from tracescore.gate.lock import lock_path, pin, verified_lock
+from tracescore.gate.lock import lock_path, pin, reading_note, verified_lock
 from tracescore.gate.results import CELLS, Scorings
 from tracescore.gate.runner import run_gate
 from tracescore.gate.starter import write_starter
@@ -94,7 +94,8 @@ def canary(gate_file: Path, files: tuple[Path, ...], tolerance: float) -> None:
     """
     gate = Gate(gate_file)
     if lock_path(gate).exists():
-        verified_lock(gate)
+        if (lock := verified_lock(gate)).reading_has_changed:
+            warn(reading_note(lock))
     else:
         warn(f"{lock_path(gate)} is missing, so nothing shows that these are the frozen runs that the gate scored")
     evaluator, unreadable = gate.evaluators["current"], list[str]()

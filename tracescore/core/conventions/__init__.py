@@ -14,9 +14,9 @@ from tracescore.core.conventions.openllmetry import OpenLLMetry
 from tracescore.core.conventions.vercel import Vercel
 from tracescore.core.otlp.span import Span
 
-# Raise it whenever the same spans would give a different `Run`: other roots, calls, content or totals.
-# The gate pins it as part of each evaluator's data mapping, so that such an upgrade shows as a change of evaluator.
-CONVENTIONS_VERSION = 1
+# Raise it once in any release in which the same spans give a different `Run`, or a judge is shown a run differently.
+# `gate pin` records it, and the gate's evidence says when it has changed since.
+CONVENTIONS_VERSION = 2
 
 FULLSEND = Fullsend()
 GENAI = GenAI()

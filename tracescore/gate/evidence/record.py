@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_jsonable_python
 
+from tracescore.core.conventions import CONVENTIONS_VERSION
 from tracescore.core.run import Run
 from tracescore.gate.decision import EXIT_STATUS, Action, Reason
 from tracescore.gate.evidence.tallies import Json, anchor_totals, group_totals
+from tracescore.gate.lock import reading_note
 from tracescore.gate.replay import Job
 from tracescore.gate.results import SIDES, Scoring
 from tracescore.gate.runner import Outcome
@@ -44,6 +46,11 @@ def decision_record(outcome: Outcome, now: float, version: str) -> Json:
         "decided_at": datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds"),
         "tracescore": version,
         "lock": lock.digest,
+        "reading": {
+            "pinned_version": lock.conventions_version,
+            "version": CONVENTIONS_VERSION,
+            "changed_since_pin": lock.reading_has_changed,
+        },
         "bundles": {role: bundle.model_dump() for role, bundle in lock.bundles.items()},
         "policy": settings.model_dump(mode="json", include={"critical", "repeats", "budget"}),
         **group_totals(replay, "cases"),
@@ -87,6 +94,8 @@ def _reason(reason: Reason) -> Json:
 
 def _notes(outcome: Outcome) -> Iterator[str]:
     settings = outcome.gate.settings
+    if outcome.lock.reading_has_changed:
+        yield reading_note(outcome.lock)
     if not settings.baseline.holdout:
         yield "There is no holdout, so nothing shows how the candidate does on cases that it was not tuned for."
     if not settings.critical:
