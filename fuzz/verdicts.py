@@ -10,7 +10,7 @@ from tracescore.cli.shared import score_line
 from tracescore.core.score import Label, pack_scores, unpack_scores
 from tracescore.exporter.destinations.events import as_logs, as_spans
 from tracescore.scorers.base import Lane
-from tracescore.scorers.engine.scoring import guarded, score_at_once, to_score
+from tracescore.scorers.engine.scoring import guarded, score_inline, to_score
 from tracescore.scorers.registry import BUILT_IN, find_scorer
 from tracescore.store.ledger import Entry, Ledger
 
@@ -21,7 +21,7 @@ _FOLDER = TemporaryDirectory(prefix="tracescore-fuzz-")
 
 def check_scores(run, manifest, *, isolated):
     """With `isolated`, what belongs in a worker process is run here too. A judge is never called."""
-    scoring = score_at_once(run, manifest, sampling=False)
+    scoring = score_inline(run, manifest, sampling=False)
     later = [each for each in scoring.deferred if isolated and each.scorer.lane is Lane.ISOLATED]
     scores = scoring.scores + [to_score(scoring.subject, each, guarded(each, run, each.scorer.score)) for each in later]
     for score in scores:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tracescore.common.background import in_background
 from tracescore.core.run import Run
 from tracescore.core.score import Score, Subject
-from tracescore.scorers.engine.lanes import Lanes
-from tracescore.scorers.engine.scoring import score_at_once, to_score
+from tracescore.scorers.engine.pool import ScorerPool
+from tracescore.scorers.engine.scoring import score_inline, to_score
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.measurement import Measurement
 
@@ -29,13 +29,13 @@ class _Started(NamedTuple):
 
 
 def score_runs(
-    work: Iterable[tuple[Run, Manifest]], lanes: Lanes, *, sampling: bool = True
+    work: Iterable[tuple[Run, Manifest]], pool: ScorerPool, *, sampling: bool = True
 ) -> Iterator[tuple[Run, list[Score]]]:
     """Each run with its scores, in the order given and the manifest's order. The same run may be given many times."""
     started: deque[_Started] = deque()
     for run, manifest in work:
-        scoring = score_at_once(run, manifest, sampling=sampling)
-        pending = [_start(lanes, scoring.subject, measurement, run) for measurement in scoring.deferred]
+        scoring = score_inline(run, manifest, sampling=sampling)
+        pending = [_start(pool, scoring.subject, measurement, run) for measurement in scoring.deferred]
         started.append(_Started(run, manifest, scoring.scores, pending))
         while started and (len(started) > RUNS_AHEAD or all(future.done() for future in started[0].pending)):
             yield started.popleft().result()
@@ -43,5 +43,5 @@ def score_runs(
         yield started.popleft().result()
 
 
-def _start(lanes: Lanes, subject: Subject, measurement: Measurement, run: Run) -> Future[Score]:
-    return in_background(lambda: to_score(subject, measurement, lanes.score(measurement, run)))
+def _start(pool: ScorerPool, subject: Subject, measurement: Measurement, run: Run) -> Future[Score]:
+    return in_background(lambda: to_score(subject, measurement, pool.score(measurement, run)))

@@ -28,7 +28,7 @@ class Scoring:
     """Measurements that apply, but must run in another lane."""
 
 
-def score_at_once(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scoring:
+def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scoring:
     """Give every score that needs no waiting, and list the measurements that do."""
     scoring, failed = Scoring(Subject.of(run)), set[str]()
     for measurement in manifest.measurements:
@@ -37,7 +37,7 @@ def score_at_once(run: Run, manifest: Manifest, *, sampling: bool = True) -> Sco
         try:
             if measurement.header.only_if and not measurement.header.only_if.holds(run, failed):
                 continue
-            verdict = _verdict_at_once(run, measurement)
+            verdict = _inline_verdict(run, measurement)
         except Exception as error:  # noqa: BLE001 - it costs only this score
             verdict = _raised(error)
         if verdict is None:
@@ -82,7 +82,7 @@ def to_score(subject: Subject, measurement: Measurement, verdict: Verdict) -> Sc
     )
 
 
-def _verdict_at_once(run: Run, measurement: Measurement) -> Verdict | None:
+def _inline_verdict(run: Run, measurement: Measurement) -> Verdict | None:
     if run.cause in _CUT_SHORT:
         return Verdict.skipped(_CUT_SHORT[run.cause], reason=run.cause.value)
     if run.root is None:

@@ -8,7 +8,7 @@ from support.telemetry import SERVER, Trace, genai_trace
 from tracescore.core.run.document import run_document
 from tracescore.core.run.packing import pack_run
 from tracescore.receiver.files import read_runs
-from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_inline
 from tracescore.store.ledger import Entry, Ledger
 from tracescore.store.ledger.kept_runs import KeptRun
 
@@ -21,7 +21,7 @@ def keep(tmp_path, clock, stack):
 
     def keep(trace, hours_ago=0):
         clock.date_offset = time.time() - clock.elapsed - hours_ago * 3600
-        scoring = score_at_once(run := trace.run(), MANIFEST)
+        scoring = score_inline(run := trace.run(), MANIFEST)
         ledger.commit(Entry(scores=scoring.scores, kept=[KeptRun(scoring.subject, pack_run(run))]), [])
         return run
 

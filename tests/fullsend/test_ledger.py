@@ -6,7 +6,7 @@ import pytest
 from support.stand_in import Answer
 from support.telemetry import Trace, genai_trace, write_traces
 from tracescore.fullsend.ledger import Slot, record
-from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 MEASUREMENTS = ("trace_fitness|em-001@1", "run_health|em-002@1")
@@ -110,7 +110,7 @@ def test_a_judge_is_not_asked_again(job, tmp_path, stand_in):
 
 def test_writers_at_the_same_time_leave_each_line_once(job):
     [manifest] = Manifests.load(job.manifest)
-    scores = score_at_once(job.trace.run(), manifest).scores
+    scores = score_inline(job.trace.run(), manifest).scores
     results = {Slot(s.subject.trace_id, s.name, s.version, s.subject.span_id, True): s for s in scores}
     with ThreadPoolExecutor(8) as pool:
         written = list(pool.map(record, [job.folder] * 8, [results] * 8))

@@ -5,7 +5,7 @@ from support.gate import case_trace, chat_completion
 from support.stand_in import Answer
 from tracescore.common.errors import UserError
 from tracescore.gate.live import AnchorChecks, AnchorCheckSettings
-from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 
@@ -15,7 +15,7 @@ class Live:
         gate.save()
         settings = AnchorCheckSettings(anchors=gate.path / "anchors.yaml", every="1h")
         self.checks = AnchorChecks(
-            [settings], lambda: Manifests.load(gate.path / "current.yaml"), Lanes(clock), self.registry, clock
+            [settings], lambda: Manifests.load(gate.path / "current.yaml"), ScorerPool(clock), self.registry, clock
         )
 
     def after(self, seconds):

@@ -8,7 +8,7 @@ from support.commands import json_lines, tracescore
 from support.gate import case_trace, chat_completion, findings
 from support.stand_in import Answer
 from support.telemetry import Trace
-from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.pool import ScorerPool
 
 BOTH = ("previous", "current")
 
@@ -168,7 +168,7 @@ def test_an_interrupt_leaves_no_decision(gate, monkeypatch):
         raise KeyboardInterrupt
 
     gate.decide()
-    monkeypatch.setattr(Lanes, "close", interrupted)
+    monkeypatch.setattr(ScorerPool, "close", interrupted)
     assert (gate.command("run").exit_code, list(gate.out.iterdir())) == (1, [])
 
 

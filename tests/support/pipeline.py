@@ -11,7 +11,7 @@ from tracescore.receiver.buffer.run_metrics import RunMetrics
 from tracescore.receiver.buffer.span_buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer.store import BufferStore
 from tracescore.receiver.runs.completion import Rules
-from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner
 from tracescore.service.recorder import Recorder
@@ -42,7 +42,7 @@ class Pipeline:
         self.buffer = self._open_buffer(Rules(selectors=self.manifests.selectors, **self._rules))
         threads = Threads(self.registry)
         recorder = Recorder(self.ledger, self.settings, threads, ["backend"], [self.scores.extend])
-        jobs = JobRunner(self.ledger, Lanes(self.clock), recorder, threads, self.registry, self.clock)
+        jobs = JobRunner(self.ledger, ScorerPool(self.clock), recorder, threads, self.registry, self.clock)
         self._sweeper = Sweeper(
             buffer=self.buffer,
             ledger=self.ledger,

@@ -62,7 +62,7 @@ def test_it_reads_while_a_commit_is_under_way(site, record, ledger):
         assert len(client.every("failures")) == 1
 
 
-def test_a_slow_view_holds_up_no_probe_and_readers_past_the_limit_are_turned_away(site, monkeypatch):
+def test_a_slow_view_holds_up_no_probe_and_readers_past_the_limit_are_queue_full(site, monkeypatch):
     started, release = threading.Event(), threading.Event()
 
     def slow_report():

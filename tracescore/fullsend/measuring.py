@@ -12,8 +12,8 @@ from tracescore.core.score import Score
 from tracescore.fullsend.ledger import Ledger, Slot, record
 from tracescore.receiver.files import read_traces, runs_in
 from tracescore.scorers.base import Lane
-from tracescore.scorers.engine.lanes import Lanes
 from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.scorers.manifests.measurement import Measurement
@@ -21,7 +21,7 @@ from tracescore.scorers.manifests.measurement import Measurement
 log = structlog.get_logger()
 
 
-def measure(telemetry: Path, manifests: Manifests, folder: Path, lanes: Lanes) -> list[Score]:
+def measure(telemetry: Path, manifests: Manifests, folder: Path, pool: ScorerPool) -> list[Score]:
     """Returns the scores whose rows it wrote."""
     ledger, slots = Ledger(folder), list[Slot]()
 
@@ -35,7 +35,7 @@ def measure(telemetry: Path, manifests: Manifests, folder: Path, lanes: Lanes) -
             wanted = tuple(each for each, slot in own.items() if _is_quick(each) or not ledger.holds(slot))
             yield run, replace(manifest, measurements=wanted)
 
-    scores = {score.key: score for _, scores in score_runs(work(), lanes) for score in scores}
+    scores = {score.key: score for _, scores in score_runs(work(), pool) for score in scores}
     return record(folder, {slot: scores.get((slot.trace_id, slot.span_id, slot.name, slot.version)) for slot in slots})
 
 

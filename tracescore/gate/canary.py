@@ -12,8 +12,8 @@ from tracescore.gate.frozen import lacks_tool_calls
 from tracescore.gate.scoring import scorings_of
 from tracescore.gate.settings import GateSettings
 from tracescore.scorers.builtin.tools import is_one_of
-from tracescore.scorers.engine.lanes import Lanes
 from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest
 
 Trait = tuple[str, str]
@@ -42,10 +42,10 @@ class Check(NamedTuple):
 class Profile:
     """How many of a set of runs have each trait. The runs themselves are not kept."""
 
-    def __init__(self, runs: Iterable[Run], manifest: Manifest, settings: GateSettings, lanes: Lanes) -> None:
+    def __init__(self, runs: Iterable[Run], manifest: Manifest, settings: GateSettings, pool: ScorerPool) -> None:
         self.size, self._having, self._occasions = 0, Counter[Trait](), Counter[Trait]()
         fields = fields_read(manifest)
-        for run, scores in score_runs(((run, manifest) for run in runs), lanes, sampling=False):
+        for run, scores in score_runs(((run, manifest) for run in runs), pool, sampling=False):
             self.size += 1
             traits = dict(_structure(run, settings.write_tools))
             traits |= {("field", name): has(run) for name, has in fields.items()}

@@ -23,8 +23,8 @@ from tracescore.gate.grading import Grade, count_wrong
 from tracescore.gate.results import Defect, Sheet
 from tracescore.gate.scoring import scorings_of
 from tracescore.gate.settings import CASE_ATTRIBUTE, Name
-from tracescore.scorers.engine.lanes import Lanes
 from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import ANY_AGENT
 from tracescore.scorers.manifests.manifest_set import Manifests
 
@@ -65,14 +65,14 @@ class AnchorChecks:
         self,
         settings: Sequence[AnchorCheckSettings],
         manifests: Callable[[], Manifests],
-        lanes: Lanes,
+        pool: ScorerPool,
         registry: CollectorRegistry,
         clock: Clock,
     ) -> None:
         for each in settings:
             each.load(manifests())
         self._checks = [_Check(each) for each in settings]
-        self._manifests, self._lanes, self._clock = manifests, lanes, clock
+        self._manifests, self._pool, self._clock = manifests, pool, clock
         self._work: Iterator[bool] = iter(())
         self._published: set[str] = set()
 
@@ -130,7 +130,7 @@ class AnchorChecks:
         manifest, passes = manifests.for_run(run), []
         assert manifest
         for _ in range(repeats):
-            [(_run, scores)] = score_runs([(run, manifest)], self._lanes, sampling=False)
+            [(_run, scores)] = score_runs([(run, manifest)], self._pool, sampling=False)
             passes.append(scorings_of(run, manifest, scores, set(anchor.critical_dimensions), set()))
             yield True
         grade = Grade(anchor, Sheet(passes))

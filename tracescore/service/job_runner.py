@@ -10,7 +10,7 @@ from tracescore.common.clock import Clock
 from tracescore.core.run import Run
 from tracescore.core.run.packing import pack_run, unpack_run
 from tracescore.core.score import Label, Subject
-from tracescore.scorers.engine.lanes import Lanes, queue_of
+from tracescore.scorers.engine.pool import ScorerPool, queue_of
 from tracescore.scorers.engine.scoring import Scoring, to_score
 from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.measurement import Measurement
@@ -29,14 +29,14 @@ class JobRunner:
     def __init__(
         self,
         ledger: Ledger,
-        lanes: Lanes,
+        pool: ScorerPool,
         recorder: Recorder,
         threads: Threads,
         registry: CollectorRegistry,
         clock: Clock,
     ) -> None:
         self._jobs, self._fleet = ledger.jobs, ledger.fleet
-        self._lanes, self._recorder, self._threads, self._clock = lanes, recorder, threads, clock
+        self._pool, self._recorder, self._threads, self._clock = pool, recorder, threads, clock
         self._running: dict[str, set[int]] = {}
         self._lock = threading.Lock()
         self._news = threading.Event()
@@ -61,7 +61,7 @@ class JobRunner:
                     entry.jobs.append(NewJob(key, queue.name, measurement.definition, packed))
                     queues[queue.name] = QueueState(state.jobs + 1, state.size + len(packed))
                 else:
-                    verdict = self._lanes.turned_away(measurement, state.jobs)
+                    verdict = self._pool.queue_full(measurement, state.jobs)
                     self._recorder.add(entry, run, [to_score(scoring.subject, measurement, verdict)])
 
     def wake(self) -> None:
@@ -111,7 +111,7 @@ class JobRunner:
 
     def _score(self, job: Job, run: Run) -> None:
         measurement = self._load(job.definition)
-        verdict = self._lanes.score(measurement, run)
+        verdict = self._pool.score(measurement, run)
         # Stopping ends the workers, which is no fault of the scorer's. The job stays for the next start.
         if self._threads.stop.is_set() and verdict.label is Label.ERROR:
             return

@@ -29,7 +29,7 @@ from tracescore.receiver.buffer.span_buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer.store import BufferStore
 from tracescore.receiver.kafka.partitions import Partitions
 from tracescore.receiver.runs.completion import Rules
-from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import ANY_AGENT
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service import live_manifests, retention
@@ -123,8 +123,8 @@ class Service:
         self._deliveries = self._open_destinations()
         self._destinations = [delivery.name for delivery in self._deliveries]
         recorder = Recorder(ledger, self._settings, threads, self._destinations, [self._announce, *self._listeners])
-        lanes = stack.enter_context(closing(Lanes(clock, self._registry, ledger.judge_usage)))
-        self._jobs = JobRunner(ledger, lanes, recorder, threads, self._registry, clock)
+        pool = stack.enter_context(closing(ScorerPool(clock, self._registry, ledger.judge_usage)))
+        self._jobs = JobRunner(ledger, pool, recorder, threads, self._registry, clock)
         self._sweeper = Sweeper(
             buffer=self._buffer,
             ledger=ledger,
@@ -137,7 +137,7 @@ class Service:
         )
         pruner = retention.Retention(ledger, self._settings, self._delivery_metrics, clock)
         anchors = live.AnchorChecks(
-            self._settings.anchor_checks, lambda: self._manifests.current, lanes, self._registry, clock
+            self._settings.anchor_checks, lambda: self._manifests.current, pool, self._registry, clock
         )
         stack.callback(self._stop_work)
         self._check_in()

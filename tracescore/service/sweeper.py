@@ -11,7 +11,7 @@ from tracescore.core.trace_memory import TraceMemory
 from tracescore.receiver.buffer.run_metrics import Closed, RunMetrics
 from tracescore.receiver.buffer.span_buffer import Buffer, Snapshot
 from tracescore.receiver.runs.completion import Examination, examine
-from tracescore.scorers.engine.scoring import Scoring, score_at_once
+from tracescore.scorers.engine.scoring import Scoring, score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner
 from tracescore.service.recorder import Recorder
@@ -92,6 +92,6 @@ class Sweeper:
         if manifest is None:
             self._metrics.count_run_without_manifest()
             return None
-        scoring = score_at_once(run, manifest)
+        scoring = score_inline(run, manifest)
         self._recorder.add(entry, run, scoring.scores)
         return scoring

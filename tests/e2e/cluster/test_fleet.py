@@ -15,7 +15,7 @@ from support.processes import clean_environment, eventually, http
 from support.service import TRACESCORE
 from support.stand_in import Answer
 from support.telemetry import Trace, fullsend_trace, genai_trace, log_request, otlp_json, trace_request
-from tracescore.scorers.engine.lanes import RETRYING_JOBS
+from tracescore.scorers.engine.pool import RETRYING_JOBS
 
 RUNS, WAVES = 5040, 40
 MANIFEST = """\

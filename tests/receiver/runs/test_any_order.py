@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support.pipeline import HOUR, Pipeline
 from support.telemetry import SERVER, Trace, new_id
-from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_inline
 
 MANIFEST = """\
 agent: "*"
@@ -73,7 +73,7 @@ def test_live_scores_equal_the_files(traces, random):
             service.sweep()
 
     runs = [run for trace in traces for run in trace.runs()]
-    expected = [score for run in runs for score in score_at_once(run, service.manifests.for_run(run)).scores]
+    expected = [score for run in runs for score in score_inline(run, service.manifests.for_run(run)).scores]
     assert rows(service.scores) == rows(expected)
     assert service.buffer.state().size == 0
 

@@ -5,7 +5,7 @@ from support.scoring import run_calling, run_with_uncaptured_tools
 from support.telemetry import genai_trace
 from tracescore.common.errors import UserError
 from tracescore.core.run import Run
-from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.expressions.expression import Expression
 
 
@@ -92,7 +92,7 @@ def test_lanes(source, lane):
 )
 def test_a_condition_applies_only_when_true(source, scores):
     manifest = manifest_of({"scorer": "outcome", "only_if": {"expr": source}})
-    assert len(score_at_once(run_calling(), manifest).scores) == scores
+    assert len(score_inline(run_calling(), manifest).scores) == scores
 
 
 def test_an_unbounded_condition_is_refused():

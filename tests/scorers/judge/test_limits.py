@@ -10,16 +10,16 @@ from support.commands import manifest_of
 from support.judge import completion, failure, in_turn
 from support.processes import eventually, free_address
 from support.telemetry import genai_trace
-from tracescore.scorers.engine.lanes import Lanes
 from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.store.ledger import Ledger
 
 
 @pytest.fixture
 def durable(tmp_path, clock, stack):
-    """Lanes as the service builds them. Each call is a restart."""
+    """ScorerPool as the service builds them. Each call is a restart."""
     ledger = stack.enter_context(closing(Ledger(tmp_path, clock)))
-    return lambda: Lanes(clock, usage=ledger.judge_usage)
+    return lambda: ScorerPool(clock, usage=ledger.judge_usage)
 
 
 def test_keys_come_from_a_variable_or_a_file_and_never_from_openais_own_variable(
@@ -76,18 +76,18 @@ def test_a_command_gives_up_on_a_dead_judge_sooner_than_the_service(judge, clock
 
 
 def test_the_service_waits_out_an_outage_for_the_stated_time(judge, stand_in, clock, durable):
-    lanes, back_at = durable(), clock.monotonic() + 800
+    pool, back_at = durable(), clock.monotonic() + 800
     stand_in.answer = lambda _: completion() if clock.monotonic() > back_at else failure(503)
-    assert judge(lanes=lanes).label == "pass"
+    assert judge(pool=pool).label == "pass"
 
     began, back_at = clock.monotonic(), float("inf")
-    assert judge(lanes=lanes).reason == "judge_unavailable"
+    assert judge(pool=pool).reason == "judge_unavailable"
     assert 900 <= clock.monotonic() - began < 940
-    assert "after 1 attempt" in judge(lanes=lanes).explanation
+    assert "after 1 attempt" in judge(pool=pool).explanation
 
     clock.sleep(86400)
     back_at = clock.monotonic() + 100
-    assert judge(lanes=lanes).label == "pass"
+    assert judge(pool=pool).label == "pass"
 
 
 def test_requests_are_spaced_by_the_rate(judge, clock):
@@ -99,7 +99,7 @@ def test_requests_are_spaced_by_the_rate(judge, clock):
 
 def test_a_spent_budget_outlasts_a_restart_and_refills_next_day(judge, stand_in, clock, durable):
     def score():
-        return judge(endpoint={"daily_tokens": 200}, lanes=durable())
+        return judge(endpoint={"daily_tokens": 200}, pool=durable())
 
     assert [score().reason for _ in range(3)] == [None, None, "judge_budget"]
     assert len(stand_in.received) == 2
@@ -113,7 +113,7 @@ def test_runs_are_judged_side_by_side_up_to_the_limit_and_come_back_in_order(sta
     manifest = manifest_of({"scorer": "groundedness"}, judge={"base_url": stand_in.url, "model": "m", "concurrency": 3})
     runs = [genai_trace().run() for _ in range(9)]
     scoring = threading.Thread(
-        target=lambda: results.extend(score_runs([(run, manifest) for run in runs], Lanes(time)))
+        target=lambda: results.extend(score_runs([(run, manifest) for run in runs], ScorerPool(time)))
     )
     scoring.start()
     eventually(lambda: len(stand_in.received) >= 3)

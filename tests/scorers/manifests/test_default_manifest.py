@@ -5,7 +5,7 @@ import pytest
 
 from support.scoring import run_calling
 from support.telemetry import fullsend_trace, genai_trace
-from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 
@@ -20,7 +20,7 @@ from tracescore.scorers.manifests.manifest_set import Manifests
     ids=["fullsend", "content", "no tools", "no content"],
 )
 def test_a_healthy_run_gets_only_passes_and_at_once(run, names):
-    scoring = score_at_once(run, Manifests.load(None).for_run(run))
+    scoring = score_inline(run, Manifests.load(None).for_run(run))
     assert [(score.name, score.label) for score in scoring.scores] == [(name, "pass") for name in names.split()]
     assert not scoring.deferred
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.commands import manifest_of, score_with
 from support.telemetry import Trace, fullsend_trace, genai_trace
-from tracescore.scorers.engine.scoring import score_at_once
+from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 
@@ -38,10 +38,10 @@ def test_an_unknown_scorer_gives_a_skip():
 
 def test_sampling_takes_about_its_share_and_repeats():
     manifest, runs = manifest_of({"scorer": "outcome", "sample": 0.25}), [genai_trace().run() for _ in range(400)]
-    first, second = ([bool(score_at_once(run, manifest).scores) for run in runs] for _ in range(2))
+    first, second = ([bool(score_inline(run, manifest).scores) for run in runs] for _ in range(2))
     assert first == second
     assert 60 < sum(first) < 140
-    assert all(score_at_once(run, manifest, sampling=False).scores for run in runs)
+    assert all(score_inline(run, manifest, sampling=False).scores for run in runs)
 
 
 def test_the_digest_follows_the_rules_alone():

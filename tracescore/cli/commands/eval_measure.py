@@ -15,7 +15,7 @@ from tracescore.fullsend.export import export
 from tracescore.fullsend.measuring import measure
 from tracescore.fullsend.resolution import agent_name, local_manifest, manifest_path, stock_manifest
 from tracescore.fullsend.run_folders import find_telemetry
-from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 log = structlog.get_logger()
@@ -79,8 +79,8 @@ def _find_manifest(
 def _score(telemetry: Path, manifests: Manifests, folder: Path) -> None:
     for warning in manifests.warnings():
         log.warning(warning)
-    with closing(Lanes(time)) as lanes:
-        scores = measure(telemetry, manifests, folder, lanes)
+    with closing(ScorerPool(time)) as pool:
+        scores = measure(telemetry, manifests, folder, pool)
     if not scores:
         log.info("no new rows", telemetry=str(telemetry))
         return

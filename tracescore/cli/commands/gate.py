@@ -26,7 +26,7 @@ from tracescore.gate.results import CELLS, Scorings
 from tracescore.gate.runner import run_gate
 from tracescore.gate.starter import write_starter
 from tracescore.receiver.files import read_runs
-from tracescore.scorers.engine.lanes import Lanes
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 gate_argument = click.argument("gate_file", metavar="GATE.YAML", type=click.Path(path_type=Path))
@@ -67,8 +67,8 @@ def run(gate_file: Path, out: Path) -> None:
     clear_evidence(out)
     gate = Gate(gate_file)
     prepare_folder(out)
-    with closing(Lanes(time)) as lanes:
-        outcome = run_gate(gate, lanes, _with_progress)
+    with closing(ScorerPool(time)) as pool:
+        outcome = run_gate(gate, pool, _with_progress)
     record = decision_record(outcome, time.time(), __version__)
     write_evidence(out, outcome, record)
     for note in record["notes"]:
@@ -99,12 +99,12 @@ def canary(gate_file: Path, files: tuple[Path, ...], tolerance: float) -> None:
     else:
         warn(f"{lock_path(gate)} is missing, so nothing shows that these are the frozen runs that the gate scored")
     evaluator, unreadable = gate.evaluators["current"], list[str]()
-    with closing(Lanes(time)) as lanes, progress("Scoring production runs") as bar:
+    with closing(ScorerPool(time)) as pool, progress("Scoring production runs") as bar:
         runs = read_runs(files, evaluator.manifests.selectors, unreadable.append, bar.update)
-        production = Profile(_of_this_agent(runs, evaluator.manifests), evaluator.manifest, gate.settings, lanes)
+        production = Profile(_of_this_agent(runs, evaluator.manifests), evaluator.manifest, gate.settings, pool)
         if not production.size:
             raise UserError(printable(f"the files hold no run of the agent '{evaluator.manifest.agent}'"))
-        frozen = Profile(gate.runs("cases", CELLS["D"]), evaluator.manifest, gate.settings, lanes)
+        frozen = Profile(gate.runs("cases", CELLS["D"]), evaluator.manifest, gate.settings, pool)
     checks = compare(frozen, production, tolerance)
     click.echo(f"{'':<3}  {'CHECK':<10}  {'RUNS WITH':<32}  {'FROZEN':>12}  {'PRODUCTION':>12}")
     click.echo("\n".join([*map(_check_line, checks), *(printable(f"GAP  {problem}") for problem in unreadable)]))

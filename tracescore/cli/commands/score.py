@@ -14,8 +14,8 @@ from tracescore.cli.shared import SCORE_HEADING, files_argument, manifests_optio
 from tracescore.core.run import Run
 from tracescore.core.score import Label
 from tracescore.receiver.files import read_runs
-from tracescore.scorers.engine.lanes import Lanes
 from tracescore.scorers.engine.offline import score_runs
+from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.manifest_set import Manifests
 
@@ -34,9 +34,9 @@ def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> N
     for warning in loaded.warnings():
         warn(warning)
     labels, unscored = Counter[Label](), Counter[str]()
-    with closing(Lanes(time)) as lanes, progress("Scoring") as bar:
+    with closing(ScorerPool(time)) as pool, progress("Scoring") as bar:
         runs = read_runs(files, loaded.selectors, warn, bar.update)
-        for _, scores in score_runs(_with_manifests(runs, loaded, unscored), lanes):
+        for _, scores in score_runs(_with_manifests(runs, loaded, unscored), pool):
             for score in scores:
                 if not labels and not as_json:
                     bar.print(SCORE_HEADING)

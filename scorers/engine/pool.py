@@ -39,7 +39,7 @@ def queue_of(measurement: Measurement) -> Queue:
     return Queue(f"scorer:{measurement.name}", 1, MAX_ISOLATED_JOBS)
 
 
-class Lanes:
+class ScorerPool:
     """Thread-safe. The service gives a `registry` for metrics, and `usage` to keep judges' budgets across restarts."""
 
     def __init__(
@@ -60,7 +60,7 @@ class Lanes:
         ask = self._judges().ask(scorer.endpoint)
         return self._counted(scorer, guarded(measurement, run, partial(scorer.score, ask=ask)))
 
-    def turned_away(self, measurement: Measurement, waiting: int) -> Verdict:
+    def queue_full(self, measurement: Measurement, waiting: int) -> Verdict:
         """The verdict for a run that finds its queue full."""
         why = f"the queue {queue_of(measurement).name} is full, with {waiting:,} scores waiting"
         if isinstance(measurement.scorer, Judge):
