@@ -38,7 +38,7 @@ def _store(scores):
     ledger = _ledger()
     with ledger.database.writing() as transaction:
         transaction.rows("DELETE FROM scores")
-    assert ledger.commit(Entry(scores=scores), []) == scores
+    assert ledger.commit(Entry(scores=scores), []).scores == scores
 
 
 @cache

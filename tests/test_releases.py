@@ -38,7 +38,8 @@ def test_open_runs_are_finished_and_a_closed_one_stays_closed(release, service):
 def test_scores_deliveries_kept_runs_and_jobs_are_all_there(release, service):
     ledger, rows = service.ledger, json_lines((release / "data/eval-measurements.jsonl").read_text())
     batches = ledger.outbox.due("backend", service.clock.time()).values()
-    assert [score.row() for batch in batches for score in batch.scores] == rows
+    queued = [score.row() for batch in batches for score in batch.scores]
+    assert [{key: new[key] for key in old} for new, old in zip(queued, rows, strict=True)] == rows
     with ledger.database.reading() as transaction:
         assert transaction.rows("SELECT name, label FROM scores ORDER BY id") == [(r["name"], r["label"]) for r in rows]
         [(definition, packed_run)] = transaction.rows("SELECT definition, run FROM jobs")

@@ -52,7 +52,7 @@ def delivery(ledger, destination, clock):
 
 
 def record(ledger, count, destinations=("a",)):
-    return ledger.commit(Entry([a_score() for _ in range(count)]), destinations)
+    return ledger.commit(Entry([a_score() for _ in range(count)]), destinations).scores
 
 
 def ledger_variable(place):

@@ -22,8 +22,8 @@ DAY = 24 * HOUR
 def test_a_key_is_recorded_and_queued_once(ledger_place, clock):
     first, second = a_score(), a_score()
     with closing(Ledger(ledger_place, clock)) as ledger:
-        assert ledger.commit(Entry([first]), ["a"]) == [first]
-        assert ledger.commit(Entry([first._replace(value=0.5), second, second]), ["a"]) == [second]
+        assert ledger.commit(Entry([first]), ["a"]).scores == [first]
+        assert ledger.commit(Entry([first._replace(value=0.5), second, second]), ["a"]).scores == [second]
         assert ledger.outbox.backlogs()["a"].pending == 2
 
 

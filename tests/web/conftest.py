@@ -34,7 +34,7 @@ def record(ledger):
             Score(subject, name, version, Label(label), float(label == "pass"), "why", reason, {})
             for subject, label in zip(subjects, labels, strict=True)
         ]
-        return ledger.commit(Entry(scores), [])
+        return ledger.commit(Entry(scores), []).scores
 
     return record
 

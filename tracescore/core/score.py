@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -20,6 +21,8 @@ OWN_SCOPE = "tracescore"
 
 
 class Label(StrEnum):
+    """The result of a score."""
+
     PASS = "pass"
     FAIL = "fail"
     SKIP = "skip"
@@ -39,12 +42,18 @@ class Kind(StrEnum):
 
 
 _LABELS = {label.value: label for label in Label}
+_KINDS = {kind.value: kind for kind in Kind}
 DECIDED = (Label.PASS, Label.FAIL)
 """The labels that have a value, and count in a pass rate."""
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What a scorer says of a run.
+
+    Build one with a class method, as in `Verdict.failed("it refunded twice", reason="double_refund")`.
+    """
+
     label: Label
     explanation: str
     value: float = 0.0
@@ -70,6 +79,10 @@ class Verdict:
         return cls(Label.ERROR, explanation, reason=reason)
 
 
+RunKey = tuple[str, str]
+"""A trace id and the id of the run's root span, in hexadecimal. The second is empty if no root arrived."""
+
+
 class Subject(NamedTuple):
     """What a score keeps of its run, so that it can be delivered after the spans are gone."""
 
@@ -82,6 +95,13 @@ class Subject(NamedTuple):
     """The root's resource, as protobuf."""
     end_ns: int
     response_id: str
+    conversation_id: str = ""
+    dimensions: Mapping[str, str] = {}
+    """What runs are grouped and compared by, such as `{"release": "v2"}`."""
+
+    @property
+    def key(self) -> RunKey:
+        return self.trace_id, self.span_id
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -99,7 +119,12 @@ class Subject(NamedTuple):
         )
 
 
+_SUBJECT_FIELDS = len(Subject._fields)
+
+
 class Score(NamedTuple):
+    """One measurement's verdict on one run, as it is stored and exported."""
+
     subject: Subject
     name: str
     version: str
@@ -141,7 +166,20 @@ class Score(NamedTuple):
         for key, value in (("work_item_id", subject.work_item_id), ("reason", self.reason), ("details", self.details)):
             if value:
                 row[key] = value
+        # fullsend reads and writes the same file, so the rows of its runs have only the fields that they always had.
+        if subject.convention != "fullsend":
+            if subject.end_ns:
+                row["ended_at"] = _iso_time(subject.end_ns)
+            if subject.conversation_id:
+                row["conversation_id"] = subject.conversation_id
+            if subject.dimensions:
+                row["dimensions"] = subject.dimensions
         return row
+
+
+def _iso_time(nanoseconds: int) -> str:
+    moment = datetime.fromtimestamp(nanoseconds // 1_000_000 / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def pack_scores(scores: Sequence[Score]) -> bytes:
@@ -150,7 +188,24 @@ def pack_scores(scores: Sequence[Score]) -> bytes:
 
 
 def unpack_scores(packed: bytes) -> list[Score]:
-    return [
-        Score(Subject(*subject), name, version, _LABELS[label], *rest)
-        for subject, name, version, label, *rest in msgpack.unpackb(packed)
-    ]
+    """Ignores the fields that a later release has added."""
+    return [_unpack_score(*fields) for fields in msgpack.unpackb(packed)]
+
+
+def _unpack_score(
+    subject: list[Any],
+    name: str,
+    version: str,
+    label: str,
+    value: float,
+    explanation: str,
+    reason: str | None,
+    details: dict[str, Any],
+    kind: str | None = None,
+    *_: object,
+) -> Score:
+    if kind is None:
+        # Release 0.1.0 stored no kind. Its judges, and nothing else of its own, recorded their rubric.
+        kind = Kind.JUDGE if "rubric_digest" in details else Kind.CHECK
+    known = Subject(*subject[:_SUBJECT_FIELDS])
+    return Score(known, name, version, _LABELS[label], value, explanation, reason, details, _KINDS[kind])

@@ -8,7 +8,7 @@ from tracescore.core.score import Label, Score
 from tracescore.scorers.manifests.measurement import trace_fraction
 from tracescore.service.settings import Settings
 from tracescore.service.threads import Threads
-from tracescore.store.ledger import Entry, Ledger
+from tracescore.store.ledger import Committed, Entry, Ledger
 from tracescore.store.ledger.kept_runs import KeptRun
 
 Listener = Callable[[Sequence[Score]], None]
@@ -34,10 +34,11 @@ class Recorder:
         if scores and self._keeps(run, scores):
             entry.kept.append(KeptRun(scores[0].subject, pack_run(run)))
 
-    def commit(self, entry: Entry) -> None:
-        new = self._threads.retry_on_storage_error(lambda: self._ledger.commit(entry, self._destinations))
-        for listener in self._listeners if new else ():
-            listener(new)
+    def commit(self, entry: Entry) -> Committed:
+        committed = self._threads.retry_on_storage_error(lambda: self._ledger.commit(entry, self._destinations))
+        for listener in self._listeners if committed.scores else ():
+            listener(committed.scores)
+        return committed
 
     def _keeps(self, run: Run, scores: Sequence[Score]) -> bool:
         if not self._settings.keep_runs_for or run.root is None or run.cause is Cause.TOO_LARGE:

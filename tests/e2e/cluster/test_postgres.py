@@ -52,7 +52,7 @@ def test_replicas_that_commit_the_same_runs_at_once_record_and_queue_them_once(u
         with closing(Ledger(url, time)) as ledger:
             while left:
                 try:
-                    new += len(ledger.commit(left[-1], ["a"]))
+                    new += len(ledger.commit(left[-1], ["a"]).scores)
                 except StorageError:
                     continue
                 left.pop()

@@ -6,13 +6,13 @@ Sharing a database lets a run's scores, its deliveries and the fact that it is c
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import SecretStr
 
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
-from tracescore.core.score import Score
+from tracescore.core.score import RunKey, Score
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.store import sqlite
 from tracescore.store.database import Database
@@ -41,6 +41,17 @@ class Entry:
     kept: list[KeptRun] = field(default_factory=list)
     jobs: list[NewJob] = field(default_factory=list)
     finished_jobs: list[int] = field(default_factory=list)
+    late_spans: dict[RunKey, int] = field(default_factory=dict)
+    """How many new spans came for each run after it had closed."""
+
+
+class Committed(NamedTuple):
+    """What a commit changed."""
+
+    scores: list[Score]
+    """Those that were new. Only they are queued for delivery."""
+    newly_late_runs: int = 0
+    """How many scored runs went from having no late spans to having some."""
 
 
 class Ledger:
@@ -62,8 +73,7 @@ class Ledger:
             raise UserError(f"{place} holds no ledger; give the service's --data-dir")
         return cls(place, clock)
 
-    def commit(self, entry: Entry, destinations: Sequence[str]) -> list[Score]:
-        """Returns the scores that were new. Only those are queued for delivery."""
+    def commit(self, entry: Entry, destinations: Sequence[str]) -> Committed:
         now = self._clock.time()
         with self.database.writing() as transaction:
             self.closed_traces.add(transaction, entry.memories, now)
@@ -73,7 +83,7 @@ class Ledger:
             # Last, since every replica adds to the same hourly counts and holds their locks from here to the commit.
             new = self.scores.add(transaction, entry.scores, now)
             self.outbox.add(transaction, destinations, new, now)
-        return new
+        return Committed(new)
 
     def close(self) -> None:
         self.database.close()
