@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
+import structlog
 from pydantic import ValidationError
 
 from tracescore.common.errors import UserError
 from tracescore.common.yaml_file import explain
 from tracescore.exporter.destinations.otlp import OtlpSettings
 
+_SUSPECT_TIMEOUT_MS = 300
+"""Up to this, a timeout is a usual number of seconds, and too few milliseconds for many a request."""
 _SUFFIXES = {
     "endpoint": "ENDPOINT",
     "protocol": "PROTOCOL",
@@ -20,6 +23,8 @@ _SUFFIXES = {
     "key_file": "CLIENT_KEY",
     "insecure": "INSECURE",
 }
+
+log = structlog.get_logger()
 
 
 def destinations_from(environment: Mapping[str, str]) -> list[OtlpSettings]:
@@ -49,10 +54,7 @@ def _destination(variables: Mapping[str, str], signal: str) -> OtlpSettings:
     values.pop("insecure", None)
     values["endpoint"] = _endpoint(given, signal, shared=sources.get("endpoint") == "OTEL_EXPORTER_OTLP_ENDPOINT")
     if "timeout" in given:
-        if not given["timeout"].isdecimal():
-            raise UserError(f"{sources['timeout']}: expected a whole number of milliseconds")
-        # The specification reads zero as no limit.
-        values["timeout"] = f"{int(given['timeout']) or 86_400_000}ms"
+        values["timeout"] = _timeout(given["timeout"], sources["timeout"])
     if "headers" in given:
         values["headers"] = _headers(given["headers"], sources["headers"])
     try:
@@ -75,6 +77,20 @@ def _endpoint(given: Mapping[str, str], signal: str, *, shared: bool) -> str:
     except ValueError:
         return endpoint
     return parts._replace(path=f"{parts.path.rstrip('/')}/v1/{signal}" if shared else parts.path or "/").geturl()
+
+
+def _timeout(text: str, variable: str) -> str:
+    if not text.isdecimal():
+        raise UserError(f"{variable}: expected a whole number of milliseconds")
+    milliseconds = int(text)
+    if 0 < milliseconds <= _SUSPECT_TIMEOUT_MS:
+        log.warning(
+            f"{variable} is in milliseconds, though Python's SDK reads it as seconds; requests may time out",
+            milliseconds=milliseconds,
+            if_seconds_were_meant=f"set it to {milliseconds * 1000} for tracescore",
+        )
+    # The specification reads zero as no limit.
+    return f"{milliseconds or 86_400_000}ms"
 
 
 def _headers(text: str, variable: str) -> dict[str, str]:
