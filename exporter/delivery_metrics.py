@@ -1,11 +1,11 @@
 """Metrics about deliveries, by destination."""
 
 from collections.abc import Mapping
-from typing import get_args
+from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from tracescore.exporter.destination import Trouble
+from tracescore.exporter.destination import RetryReason
 from tracescore.store.ledger.outbox import Backlog
 
 
@@ -23,7 +23,7 @@ class DeliveryMetrics:
         )
         self._failures = Counter(
             "tracescore_delivery_failures",
-            "Attempts that failed and will be repeated.",
+            "Attempts that failed. All are retried, but for those that met a bug.",
             ["destination", "reason"],
             registry=registry,
         )
@@ -35,15 +35,15 @@ class DeliveryMetrics:
         self._destinations.add(name)
         for result in ("delivered", "refused", "expired"):
             self._deliveries.labels(name, result)
-        for trouble in get_args(Trouble):
-            self._failures.labels(name, trouble)
+        for reason in (*get_args(RetryReason), "bug"):
+            self._failures.labels(name, reason)
 
     def sent(self, name: str, delivered: int, refused: int) -> None:
         self._deliveries.labels(name, "delivered").inc(delivered)
         self._deliveries.labels(name, "refused").inc(refused)
 
-    def failed(self, name: str, trouble: Trouble) -> None:
-        self._failures.labels(name, trouble).inc()
+    def failed(self, name: str, reason: RetryReason | Literal["bug"]) -> None:
+        self._failures.labels(name, reason).inc()
 
     def expired(self, name: str, count: int) -> None:
         self._deliveries.labels(name, "expired").inc(count)

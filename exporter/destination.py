@@ -2,53 +2,65 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from enum import Enum, auto
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
 from tracescore.common.clock import Clock
+from tracescore.common.errors import RetryableError
 from tracescore.common.options import Options
 from tracescore.core.score import Score
 
-Trouble = Literal["unreachable", "throttled", "unauthorized", "storage"]
+RetryReason = Literal["unreachable", "throttled", "unauthorized", "storage"]
 
 
-class Unavailable(Exception):
-    """Nothing can be delivered just now. The same scores are sent again after a pause."""
+class RetryableSendError(RetryableError):
+    """Nothing can be delivered just now. The same scores are retried after a pause."""
 
-    def __init__(self, trouble: Trouble, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, reason: RetryReason, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.trouble, self.retry_after = trouble, retry_after
+        self.reason, self.retry_after = reason, retry_after
 
 
-class Refused(Exception):
-    """Sending the same again cannot help. With `divisible`, one score or the size of the batch may be the cause."""
+class PermanentSendError(Exception):
+    """A retry cannot help. With `splittable`, one score or the size of the batch may be the cause."""
 
-    def __init__(self, message: str, *, divisible: bool = False) -> None:
+    def __init__(self, message: str, *, splittable: bool = False) -> None:
         super().__init__(message)
-        self.divisible = divisible
+        self.splittable = splittable
 
 
-@dataclass
-class Receipt:
-    """The scores that a destination did not take. It took all the others."""
+class Status(Enum):
+    ACCEPTED = auto()
+    TRACE_MISSING = auto()
+    """The destination attaches scores to traces, and has not stored this one yet."""
 
-    refused: list[tuple[Score, str]] = field(default_factory=list)
-    early: list[Score] = field(default_factory=list)
-    """The destination does not have their traces yet."""
+
+class Outcome(NamedTuple):
+    """What became of some scores."""
+
+    scores: Sequence[Score]
+    result: Status | PermanentSendError
 
 
 class Destination(ABC):
+    """Somewhere to put scores. It makes single attempts: a `Sender` splits batches, and its caller retries."""
+
+    max_batch_size: ClassVar[int] = 512
     wait_for_trace: float = 0.0
-    """How long early scores are tried again before they are set aside."""
+    """How long scores whose trace is missing are retried before they are set aside."""
 
     @abstractmethod
-    def send(self, scores: Sequence[Score]) -> Receipt:
-        """Raises Unavailable or Refused, whose messages are logged and so must hold no secret.
+    def send(self, scores: Sequence[Score]) -> Outcome:
+        """Find the outcome of at least one of these. The others come again, as any may after a crash.
 
-        After a crash the same scores may come again.
+        Raises RetryableSendError, or a PermanentSendError that applies to all of them. The messages of both are
+        logged, and so must hold no secret. Any other exception is taken for a bug.
         """
+
+    def end_delivery(self) -> None:  # noqa: B027 - most destinations remember nothing
+        """The ledger has recorded what became of the scores sent so far, so no accepted one will come again."""
 
 
 class DestinationSettings(Options):

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from tracescore.core.score import Score
-from tracescore.exporter.destination import Destination, Receipt, Unavailable
+from tracescore.exporter.destination import Destination, Outcome, RetryableSendError, Status
 
 FILE_NAME = "eval-measurements.jsonl"
 ROTATE_BYTES = 100 * 2**20
@@ -22,21 +22,30 @@ class JsonlFile(Destination):
 
     def __init__(self, folder: Path, rotate_bytes: int = ROTATE_BYTES) -> None:
         self._path, self._rotate_bytes = folder / FILE_NAME, rotate_bytes
-        self._last_lines: set[bytes] | None = None
+        self._written: set[bytes] | None = None
+        """The lines that may come again, or None if only the file can tell."""
+        self._in_delivery = False
 
-    def send(self, scores: Sequence[Score]) -> Receipt:
+    def send(self, scores: Sequence[Score]) -> Outcome:
         lines = [to_json(score.row(), ensure_ascii=True) + b"\n" for score in scores]
         try:
-            written, self._last_lines = self._last_lines or self._mend_and_read_tail(), None
+            written = self._mend_and_read_tail() if self._written is None else self._written
+            self._written = None
             unwritten = [line for line in lines if line not in written]
-            # Rotating in the middle of a repeat would hide its first part from the next restart.
-            if len(unwritten) == len(lines):
+            # Rotating in the middle of a delivery, or of its repeat, would hide its first part from the next restart.
+            if not self._in_delivery and len(unwritten) == len(lines):
                 self._rotate_if_full()
             self._append(b"".join(unwritten))
         except OSError as error:
-            raise Unavailable("storage", f"cannot write {self._path}: {error.strerror}") from None
-        self._last_lines = set(lines)
-        return Receipt()
+            raise RetryableSendError("storage", f"cannot write {self._path}: {error.strerror}") from None
+        written.update(lines)
+        self._written, self._in_delivery = written, True
+        return Outcome(scores, Status.ACCEPTED)
+
+    def end_delivery(self) -> None:
+        self._in_delivery = False
+        if self._written:
+            self._written.clear()
 
     def _mend_and_read_tail(self) -> set[bytes]:
         with self._path.open("a+b") as file:

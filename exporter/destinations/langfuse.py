@@ -1,4 +1,4 @@
-"""Langfuse: a score on the run's root observation. It links the two whichever comes first, so no score is early."""
+"""Langfuse: a score on the run's root observation. It links the two whichever comes first, so no score waits."""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from pydantic import AfterValidator
 from tracescore.common.clock import Clock
 from tracescore.common.options import Secret
 from tracescore.core.score import Score
-from tracescore.exporter.destination import Destination, Refused
-from tracescore.exporter.destinations.backend import Backend, Fate, Step, basic, metadata, run_end
+from tracescore.exporter.destination import Destination, Outcome, PermanentSendError, Status
+from tracescore.exporter.destinations.backend import Backend, basic, metadata, run_end
 from tracescore.exporter.transport.connection import Connection
 
 _ENVIRONMENT_NAME = re.compile(r"(?!langfuse)[a-z0-9_-]{1,40}")
@@ -40,6 +40,7 @@ class _Form(Enum):
 
     LIST = auto()
     IN_DOUBT = auto()
+    """It refused a list of one. The next request, without the list, shows whether the score was at fault."""
     SINGLE = auto()
 
 
@@ -51,27 +52,27 @@ class Langfuse(Backend):
         self._environment = settings.environment
         self._form = _Form.LIST
 
-    def step(self, scores: Sequence[Score]) -> Step:
+    def send(self, scores: Sequence[Score]) -> Outcome:
         if self._form is _Form.LIST:
-            fate = self._post([self._document(score) for score in scores])
-            if fate is Fate.TAKEN or len(scores) > 1:
-                return Step(scores, fate)
+            result = self._post([self._document(score) for score in scores])
+            if result is Status.ACCEPTED or len(scores) > 1:
+                return Outcome(scores, result)
             # Older servers refuse even a list of one.
             self._form = _Form.IN_DOUBT
-        fate = self._post(self._document(scores[0]))
+        result = self._post(self._document(scores[0]))
         if self._form is _Form.IN_DOUBT:
-            self._form = _Form.SINGLE if fate is Fate.TAKEN else _Form.LIST
-        return Step(scores[:1], fate)
+            self._form = _Form.SINGLE if result is Status.ACCEPTED else _Form.LIST
+        return Outcome(scores[:1], result)
 
-    def _post(self, document: Any) -> Fate | Refused:
+    def _post(self, document: Any) -> Status | PermanentSendError:
         reply = self.request("POST", "/api/public/scores", document)
         answer = reply.json_object()
         if reply.status == 207:
             # It does not say which. Sending the accepted ones again is safe, since their ids and times are fixed.
-            return Refused("HTTP 207: Langfuse rejected the score", divisible=answer.get("accepted") != 0)
+            return PermanentSendError("HTTP 207: Langfuse rejected the score", splittable=answer.get("accepted") != 0)
         if reply.status == 202 or (reply.ok and "id" in answer):
-            return Fate.TAKEN
-        return self.failure(reply)
+            return Status.ACCEPTED
+        return self.permanent_error(reply)
 
     def _document(self, score: Score) -> dict[str, Any]:
         document = {

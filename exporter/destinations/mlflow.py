@@ -8,16 +8,13 @@ from pydantic import model_validator
 
 from tracescore.common.clock import Clock
 from tracescore.common.options import Duration, Secret
-from tracescore.core.score import Label, Score
-from tracescore.exporter.destination import Destination, Refused
+from tracescore.core.score import Kind, Label, Score
+from tracescore.exporter.destination import Destination, Outcome, PermanentSendError, Status
 from tracescore.exporter.destinations.backend import (
     WAIT_FOR_TRACE,
     Backend,
-    Fate,
-    Step,
     basic,
     bearer,
-    is_judged,
     metadata,
     run_end,
 )
@@ -25,7 +22,7 @@ from tracescore.exporter.transport.connection import Connection
 from tracescore.exporter.transport.http_client import Reply, Unauthorized
 
 _DENIED = Reply(403, b"Permission denied")
-"""What a signed-in user who is no admin hears of a missing trace, and of one that they may not edit."""
+"""What a signed-in user who is no admin is answered for a missing trace, and for one that they may not edit."""
 
 
 class MlflowSettings(Connection):
@@ -56,12 +53,12 @@ class Mlflow(Backend):
         super().__init__(settings, clock, settings.authorization)
         self.wait_for_trace = settings.wait_for_trace
 
-    def step(self, scores: Sequence[Score]) -> Step:
+    def send(self, scores: Sequence[Score]) -> Outcome:
         first = scores[0]
-        fate = self._create(_assessment(first))
-        if fate is Fate.EARLY:
-            return Step([score for score in scores if score.subject.trace_id == first.subject.trace_id], fate)
-        return Step([first], fate)
+        result = self._create(_assessment(first))
+        if result is Status.TRACE_MISSING:
+            return Outcome([score for score in scores if score.subject.trace_id == first.subject.trace_id], result)
+        return Outcome([first], result)
 
     def request(self, method: str, path: str, document: Any = None) -> Reply:
         try:
@@ -71,28 +68,30 @@ class Mlflow(Backend):
                 raise
             return error.reply
 
-    def _create(self, assessment: dict[str, Any]) -> Fate | Refused:
+    def _create(self, assessment: dict[str, Any]) -> Status | PermanentSendError:
         trace = f"/api/3.0/mlflow/traces/{assessment['trace_id']}"
         post = partial(self.request, "POST", f"{trace}/assessments", {"assessment": assessment})
         reply = post()
         if reply == _DENIED:
             if not self.request("GET", trace).ok:
-                return Fate.EARLY
+                return Status.TRACE_MISSING
             # The trace may have arrived between those two requests.
             if (reply := post()) == _DENIED:
-                return Refused("HTTP 403: this MLflow user needs the EDIT permission on the trace's experiment")
+                return PermanentSendError(
+                    "HTTP 403: this MLflow user needs the EDIT permission on the trace's experiment"
+                )
         if _holds_assessment(reply):
-            return Fate.TAKEN
+            return Status.ACCEPTED
         if reply.status == 404 and reply.json_object().get("error_code") == "RESOURCE_DOES_NOT_EXIST":
-            return Fate.EARLY
+            return Status.TRACE_MISSING
         if reply.status in (400, 500):
             # MLflow also answers 500 to an id that it already has, and 400 to some wrong URLs.
             lookup = self.request("GET", f"{trace}/assessments/{assessment['assessment_id']}")
             if _holds_assessment(lookup):
-                return Fate.TAKEN
+                return Status.ACCEPTED
             if lookup.status == 400:
-                raise self.unavailable(lookup)
-        return self.failure(reply)
+                raise self.retryable_error(lookup)
+        return self.permanent_error(reply)
 
 
 def _holds_assessment(reply: Reply) -> bool:
@@ -106,7 +105,7 @@ def _assessment(score: Score) -> dict[str, Any]:
         "trace_id": f"tr-{score.subject.trace_id}",
         "span_id": score.subject.span_id,
         "source": {
-            "source_type": "LLM_JUDGE" if is_judged(score) else "CODE",
+            "source_type": "LLM_JUDGE" if score.kind is Kind.JUDGE else "CODE",
             "source_id": f"tracescore/{score.version}",
         },
         "feedback": _feedback(score),

@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from tracescore.common.clock import Clock
 from tracescore.core.otlp.document import to_document
 from tracescore.core.score import Score
-from tracescore.exporter.destination import Destination, Receipt, Refused
+from tracescore.exporter.destination import Destination, Outcome, PermanentSendError, Status
 from tracescore.exporter.destinations.events import as_logs, as_spans
 from tracescore.exporter.transport.connection import Connection
 from tracescore.exporter.transport.grpc_client import GrpcClient
@@ -59,10 +59,10 @@ class Otlp(Destination):
             GrpcClient(settings, gzip=self._gzip) if settings.protocol == "grpc" else HttpClient(settings, clock)
         )
 
-    def send(self, scores: Sequence[Score]) -> Receipt:
+    def send(self, scores: Sequence[Score]) -> Outcome:
         request = self._signal.encode(scores)
         if not request.ListFields():
-            return Receipt()
+            return Outcome(scores, Status.ACCEPTED)
         reply, response = self._exchange(request), self._signal.response()
         # Success stands even if its body cannot be read.
         with suppress(DecodeError, json_format.ParseError, ValueError):
@@ -72,8 +72,8 @@ class Otlp(Destination):
                 response.ParseFromString(reply)
         if rejected := getattr(response.partial_success, self._signal.rejected_field):
             # OTLP does not say which, and forbids a retry. Setting all aside is safe, since a repeat has the same id.
-            raise Refused(f"partial success: {rejected} of a batch of {len(scores)} were rejected")
-        return Receipt()
+            raise PermanentSendError(f"partial success: {rejected} of a batch of {len(scores)} were rejected")
+        return Outcome(scores, Status.ACCEPTED)
 
     def _exchange(self, request: Message) -> bytes:
         if isinstance(self._client, GrpcClient):
@@ -87,5 +87,5 @@ class Otlp(Destination):
             body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=3), "gzip"
         reply = self._client.request("POST", self._settings.url, body, headers)
         if not reply.ok:
-            raise reply.refusal()
+            raise reply.permanent_error()
         return reply.body

@@ -1,4 +1,4 @@
-"""gRPC for destinations, and the one place that tells which statuses are worth trying again."""
+"""gRPC for destinations, and the one place that tells which statuses are retryable."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from tracescore.common.retry import MAX_RETRY_AFTER
-from tracescore.exporter.destination import Refused, Unavailable
+from tracescore.exporter.destination import PermanentSendError, RetryableSendError
 from tracescore.exporter.transport.connection import Connection
 
 _Code = grpc.StatusCode
@@ -49,12 +49,14 @@ class GrpcClient:
         code, delay = error.code(), _retry_delay(error)
         problem = f"{self._connection.host}: {code.name}"
         if code in (_Code.UNAUTHENTICATED, _Code.PERMISSION_DENIED):
-            return Unavailable("unauthorized", f"{problem}; check this destination's key or headers")
+            return RetryableSendError("unauthorized", f"{problem}; check this destination's key or headers")
         if code is _Code.RESOURCE_EXHAUSTED and delay is not None:
-            return Unavailable("throttled", problem, delay)
+            return RetryableSendError("throttled", problem, delay)
         if code in _RETRYABLE:
-            return Unavailable("unreachable", problem, delay)
-        return Refused(f"gRPC {code.name}", divisible=code in (_Code.INVALID_ARGUMENT, _Code.RESOURCE_EXHAUSTED))
+            return RetryableSendError("unreachable", problem, delay)
+        return PermanentSendError(
+            f"gRPC {code.name}", splittable=code in (_Code.INVALID_ARGUMENT, _Code.RESOURCE_EXHAUSTED)
+        )
 
 
 def _read(path: Path | None) -> bytes | None:

@@ -1,4 +1,4 @@
-"""HTTP for destinations, and the one place that tells which statuses are worth trying again."""
+"""HTTP for destinations, and the one place that tells which statuses are retryable."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import requests
 
 from tracescore.common.clock import Clock
 from tracescore.common.retry import retry_after
-from tracescore.exporter.destination import Refused, Unavailable
+from tracescore.exporter.destination import PermanentSendError, RetryableSendError
 from tracescore.exporter.transport.connection import Connection
 
 MAX_REPLY_BYTES = 4 * 2**20
@@ -30,12 +30,12 @@ class Reply(NamedTuple):
             return {}
         return document if isinstance(document, dict) else {}
 
-    def refusal(self) -> Refused:
+    def permanent_error(self) -> PermanentSendError:
         # The body is left out, since a server may echo the request's headers in it.
-        return Refused(f"HTTP {self.status}", divisible=self.status in (400, 413, 422))
+        return PermanentSendError(f"HTTP {self.status}", splittable=self.status in (400, 413, 422))
 
 
-class Unauthorized(Unavailable):
+class Unauthorized(RetryableSendError):
     def __init__(self, problem: str, reply: Reply) -> None:
         super().__init__("unauthorized", f"{problem}; check this destination's key or headers")
         self.reply = reply
@@ -50,7 +50,7 @@ class HttpClient:
             self._session.cert = (str(connection.cert_file), str(connection.key_file))
 
     def request(self, method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> Reply:
-        """Raises Unavailable for what may pass. A wrong key counts as that, so that fixing it loses nothing."""
+        """Raises RetryableSendError for an outage, for throttling, and for a wrong key, whose fix loses nothing."""
         connection = self._connection
         verify = str(connection.ca_file) if connection.ca_file else True
         try:
@@ -64,21 +64,22 @@ class HttpClient:
                 allow_redirects=False,
                 stream=True,
             ) as response:
-                reply = Reply(response.status_code, _bounded_body(response))
+                reply = Reply(response.status_code, read_body(response, MAX_REPLY_BYTES))
         except OSError as error:
-            raise Unavailable("unreachable", f"{connection.host}: {type(error).__name__}") from None
+            raise RetryableSendError("unreachable", f"{connection.host}: {type(error).__name__}") from None
         problem = f"{connection.host}: HTTP {reply.status}"
         if reply.status in (401, 403):
             raise Unauthorized(problem, reply)
         if reply.status in (408, 429, 502, 503, 504):
             delay = retry_after(response.headers.get("Retry-After"), self._clock.time())
-            raise Unavailable("throttled" if reply.status == 429 else "unreachable", problem, delay)
+            raise RetryableSendError("throttled" if reply.status == 429 else "unreachable", problem, delay)
         return reply
 
 
-def _bounded_body(response: requests.Response) -> bytes:
+def read_body(response: requests.Response, limit: int) -> bytes:
+    """Stops reading a streamed response once it is past `limit`, so a longer result is only its start."""
     body = b""
     for part in response.iter_content(2**16):
-        if len(body := body + part) > MAX_REPLY_BYTES:
+        if len(body := body + part) > limit:
             break
     return body

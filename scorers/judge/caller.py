@@ -1,4 +1,4 @@
-"""Calling judges within their limits: concurrency, rate, daily tokens, and patience with an outage."""
+"""Calling judges within their limits: concurrency, rate, daily tokens, and how long an outage is retried."""
 
 import math
 import threading
@@ -10,19 +10,20 @@ import structlog
 
 from tracescore.common.clock import Clock
 from tracescore.common.errors import StorageError
-from tracescore.common.retry import backoff
-from tracescore.scorers.judge.client import Client, Outage
+from tracescore.common.retry import FailedAttempt, retry
+from tracescore.scorers.judge.client import Client, RetryableJudgeError
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.judge.metrics import JudgeMetrics
 from tracescore.scorers.judge.prompt import Prompt
 from tracescore.scorers.judge.reply import Ask, JudgeError, Reply
 from tracescore.store.ledger.judge_usage import JudgeUsage
 
-COMMAND_PATIENCE = 20.0
-"""Someone is waiting for a command, so it sits out less of an outage than the service does."""
-MAX_LONE_FAILURES = 4
+COMMAND_WAIT_OUT = 20.0
+"""Someone is waiting for a command, so it gives up on an outage sooner than the service does."""
+MAX_FAILURES_WHILE_OTHERS_SUCCEED = 4
 """A request that keeps failing while others succeed is itself the cause."""
 FORGET_OUTAGE_SECONDS = 120.0
+"""A failure that comes this long after the last retry was due starts a new outage."""
 
 log = structlog.get_logger()
 
@@ -39,11 +40,13 @@ class Callers:
 
 
 class _Caller:
+    """The limits of one judge, and the state of its outage, shared by every thread that calls it."""
+
     def __init__(self, client: Client, clock: Clock, metrics: JudgeMetrics, usage: JudgeUsage | None) -> None:
         self._client, self._clock, self._metrics, self._usage = client, clock, metrics, usage
         self._state = threading.Condition()
         self._in_flight = 0
-        self._next_slot = self._paused_until = -math.inf
+        self._next_slot = self._throttled_until = -math.inf
         self._answers = 0
         self._logged: set[str] = set()
         self._outage_since: float | None = None
@@ -51,31 +54,38 @@ class _Caller:
         self._day, self._spent = -1, 0
 
     def ask(self, endpoint: JudgeEndpoint, prompt: Prompt) -> Reply:
-        attempt = lone_failures = 0
-        answers, deadline = self._answers, math.inf
-        while True:
-            attempt += 1
-            try:
-                with self._turn(endpoint.concurrency):
-                    return self._attempt(endpoint, prompt)
-            except Outage as outage:
-                now, pause = self._clock.monotonic(), max(backoff(attempt), outage.delay or 0)
-                lone_failures += attempt > 1 and self._answers > answers and outage.reason != "judge_throttled"
-                answers, deadline = self._answers, min(deadline, now + endpoint.wait_out)
-                lasted_too_long = self._note_outage(endpoint, outage, pause)
-                if lasted_too_long or lone_failures >= MAX_LONE_FAILURES or now + (outage.delay or 0) >= deadline:
-                    raise JudgeError(outage.reason, f"{outage}; gave up after {attempt} attempt(s)") from None
-                # The turn is free meanwhile, so that runs which always fail cannot keep the others from the judge.
-                self._clock.sleep(pause)
+        """Raises JudgeError, for a permanent failure or when the retries are given up."""
+        attempts = failures_while_others_succeed = 0
+        answers_before, deadline = self._answers, math.inf
+
+        def should_retry(failed: FailedAttempt[RetryableJudgeError]) -> bool:
+            nonlocal attempts, failures_while_others_succeed, answers_before, deadline
+            attempts, error, now = failed.number, failed.error, self._clock.monotonic()
+            if attempts > 1 and self._answers > answers_before and error.reason != "judge_throttled":
+                failures_while_others_succeed += 1
+            answers_before, deadline = self._answers, min(deadline, now + endpoint.wait_out)
+            outage_too_long = self._note_outage(endpoint, error, failed.pause)
+            request_at_fault = failures_while_others_succeed >= MAX_FAILURES_WHILE_OTHERS_SUCCEED
+            return not outage_too_long and not request_at_fault and now + (error.retry_after or 0) < deadline
+
+        def attempt() -> Reply:
+            # Not held during a pause, so that runs which always fail cannot keep the others from the judge.
+            with self._concurrency_permit(endpoint.concurrency):
+                return self._attempt(endpoint, prompt)
+
+        try:
+            return retry(attempt, on=RetryableJudgeError, should_retry=should_retry, sleep=self._clock.sleep)
+        except RetryableJudgeError as error:
+            raise JudgeError(error.reason, f"{error}; gave up after {attempts} attempt(s)") from None
 
     def _attempt(self, endpoint: JudgeEndpoint, prompt: Prompt) -> Reply:
         self._check_budget(endpoint)
-        self._wait_for_slot(endpoint)
+        self._wait_for_rate_limit(endpoint)
         try:
             reply = self._client.ask(endpoint, prompt)
         except JudgeError as error:
             self._metrics.call_failed(endpoint.name, error.reason)
-            if not isinstance(error, Outage) and error.reason not in self._logged:
+            if not isinstance(error, RetryableJudgeError) and error.reason not in self._logged:
                 self._logged.add(error.reason)
                 log.warning("a judge call failed; more like it are only counted", judge=endpoint.name, error=str(error))
             raise
@@ -84,7 +94,7 @@ class _Caller:
         return reply
 
     @contextmanager
-    def _turn(self, concurrency: int) -> Iterator[None]:
+    def _concurrency_permit(self, concurrency: int) -> Iterator[None]:
         with self._state:
             self._state.wait_for(lambda: self._in_flight < concurrency)
             self._in_flight += 1
@@ -95,13 +105,13 @@ class _Caller:
                 self._in_flight -= 1
                 self._state.notify_all()
 
-    def _wait_for_slot(self, endpoint: JudgeEndpoint) -> None:
+    def _wait_for_rate_limit(self, endpoint: JudgeEndpoint) -> None:
         with self._state:
             now = self._clock.monotonic()
-            pause = self._paused_until - now
-            if pause > endpoint.wait_out or (pause > 0 and self._out_of_patience(endpoint, now)):
+            pause = self._throttled_until - now
+            if pause > endpoint.wait_out or (pause > 0 and self._outage_too_long(endpoint, now)):
                 raise JudgeError("judge_throttled", "the judge has been asking for a pause for too long")
-            slot = max(now, self._next_slot, self._paused_until)
+            slot = max(now, self._next_slot, self._throttled_until)
             self._next_slot = slot + 60 / (endpoint.requests_per_minute or math.inf)
         if slot > now:
             self._clock.sleep(slot - now)
@@ -111,7 +121,9 @@ class _Caller:
             try:
                 self._start_day(endpoint)
             except StorageError:
-                raise Outage("judge_unavailable", "the day's budget cannot be read from the ledger") from None
+                raise RetryableJudgeError(
+                    "judge_unavailable", "the day's budget cannot be read from the ledger"
+                ) from None
             if endpoint.daily_tokens is not None and self._spent >= endpoint.daily_tokens:
                 raise JudgeError("judge_budget", f"today's budget of {endpoint.daily_tokens:,} judge tokens is spent")
 
@@ -130,18 +142,18 @@ class _Caller:
             if self._usage:
                 self._usage.spend(endpoint.name, self._day, tokens)
 
-    def _note_outage(self, endpoint: JudgeEndpoint, outage: Outage, pause: float) -> bool:
+    def _note_outage(self, endpoint: JudgeEndpoint, error: RetryableJudgeError, pause: float) -> bool:
         """Returns whether it has lasted too long. Each run then gets one attempt until the judge is back."""
         with self._state:
             now = self._clock.monotonic()
             if self._outage_since is None or now > self._outage_expected_until:
-                log.warning("the judge is failing; requests will be repeated", judge=endpoint.name, error=str(outage))
+                log.warning("the judge is failing; requests will be retried", judge=endpoint.name, error=str(error))
                 self._outage_since = now
             self._outage_expected_until = now + pause + endpoint.timeout + FORGET_OUTAGE_SECONDS
             # Retry-After speaks for the whole endpoint, not for one request.
-            self._paused_until = max(self._paused_until, now + (outage.delay or 0))
-            return self._out_of_patience(endpoint, now)
+            self._throttled_until = max(self._throttled_until, now + (error.retry_after or 0))
+            return self._outage_too_long(endpoint, now)
 
-    def _out_of_patience(self, endpoint: JudgeEndpoint, now: float) -> bool:
-        patience = endpoint.wait_out if self._usage else min(endpoint.wait_out, COMMAND_PATIENCE)
-        return self._outage_since is not None and now - self._outage_since >= patience
+    def _outage_too_long(self, endpoint: JudgeEndpoint, now: float) -> bool:
+        limit = endpoint.wait_out if self._usage else min(endpoint.wait_out, COMMAND_WAIT_OUT)
+        return self._outage_since is not None and now - self._outage_since >= limit

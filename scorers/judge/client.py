@@ -1,4 +1,4 @@
-"""One request to a judge through the official client, and the one place that tells which failures may pass."""
+"""One request to a judge through the official client, and the one place that tells which failures are retryable."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from typing import Any
 import openai
 
 from tracescore.common.clock import Clock
+from tracescore.common.errors import RetryableError
 from tracescore.common.numbers import as_integer
 from tracescore.common.retry import retry_after
 from tracescore.core.run.judge_calls import judge_traceparent
@@ -20,15 +21,17 @@ _OVERFLOW = re.compile(r"context.{0,20}(length|size|window)|too (long|many token
 _FILTERED = re.compile(r"content.?(filter|policy)", re.IGNORECASE)
 
 
-class Outage(JudgeError):
-    """The same request may work later."""
+class RetryableJudgeError(JudgeError, RetryableError):
+    """The judge is down, slow or throttling. Every other JudgeError is permanent."""
 
-    def __init__(self, reason: str, message: str, delay: float | None = None) -> None:
+    def __init__(self, reason: str, message: str, retry_after: float | None = None) -> None:
         super().__init__(reason, message)
-        self.delay = delay
+        self.retry_after = retry_after
 
 
 class Client:
+    """Makes single attempts, over connections that all judges share. `Callers` does the retrying."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._http = openai.DefaultHttpxClient(follow_redirects=False)
@@ -41,9 +44,11 @@ class Client:
         except MissingKey as error:
             raise JudgeError("judge_unauthorized", str(error)) from None
         except openai.APITimeoutError:
-            raise Outage("judge_timeout", f"the judge did not answer within {endpoint.timeout:g} s") from None
+            raise RetryableJudgeError(
+                "judge_timeout", f"the judge did not answer within {endpoint.timeout:g} s"
+            ) from None
         except openai.APIConnectionError:
-            raise Outage("judge_unavailable", "the judge cannot be reached") from None
+            raise RetryableJudgeError("judge_unavailable", "the judge cannot be reached") from None
         except openai.APIStatusError as error:
             raise self._classify(error) from None
         return _read_completion(body, endpoint, prompt, round((self._clock.monotonic() - began) * 1000))
@@ -69,7 +74,7 @@ class Client:
             return JudgeError("judge_context_overflow", f"{answered}: the run is too long; lower max_prompt_characters")
         if status in (408, 409, 429) or status >= 500:
             delay = retry_after(error.response.headers.get("retry-after"), self._clock.time())
-            return Outage("judge_throttled" if status == 429 else "judge_unavailable", answered, delay)
+            return RetryableJudgeError("judge_throttled" if status == 429 else "judge_unavailable", answered, delay)
         if status in (401, 403):
             return JudgeError("judge_unauthorized", f"{answered}; check its key")
         if _FILTERED.search(body):

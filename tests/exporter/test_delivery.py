@@ -1,5 +1,6 @@
 """The delivery loop, against destinations that misbehave."""
 
+import traceback
 from contextlib import closing
 from pathlib import Path
 
@@ -11,27 +12,49 @@ from support.commands import json_lines, tracescore
 from support.scores import a_score
 from tracescore.exporter.delivery import Delivery
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
-from tracescore.exporter.destination import Destination, Receipt, Refused, Unavailable
+from tracescore.exporter.destination import Destination, Outcome, PermanentSendError, RetryableSendError, Status
+from tracescore.exporter.destinations.jsonl import FILE_NAME, JsonlFile
 from tracescore.store.ledger import Entry, Ledger
 
 
 class Scripted(Destination):
+    """`react` raises, or returns the scores whose trace is missing."""
+
     wait_for_trace = 300
 
     def __init__(self):
-        self.taken, self.react = [], lambda scores: Receipt()
+        self.taken, self.react = [], lambda scores: []
 
     def send(self, scores):
-        receipt = self.react(scores)
-        self.taken += [score for score in scores if score not in receipt.early]
-        return receipt
+        if missing := self.react(scores):
+            return Outcome(missing, Status.TRACE_MISSING)
+        self.taken += scores
+        return Outcome(scores, Status.ACCEPTED)
+
+
+class StopAfter:
+    """A stop event that takes no time to wait for, and is set by the last of `count` pauses."""
+
+    def __init__(self, count):
+        self.count, self.pauses = count, []
+
+    def wait(self, seconds):
+        self.pauses.append(seconds)
+        return self.is_set()
+
+    def is_set(self):
+        return len(self.pauses) >= self.count
+
+
+def pauses_of(delivery, failures):
+    delivery.run(stop := StopAfter(failures))
+    return stop.pauses
 
 
 def raising(error, when=lambda scores: True):
     def react(scores):
         if when(scores):
             raise error
-        return Receipt()
 
     return react
 
@@ -47,8 +70,13 @@ def destination():
 
 
 @pytest.fixture
-def delivery(ledger, destination, clock):
-    return Delivery("a", destination, ledger.outbox, DeliveryMetrics(CollectorRegistry()), clock)
+def registry():
+    return CollectorRegistry()
+
+
+@pytest.fixture
+def delivery(ledger, destination, registry, clock):
+    return Delivery("a", destination, ledger.outbox, DeliveryMetrics(registry), clock)
 
 
 def record(ledger, count, destinations=("a",)):
@@ -62,7 +90,7 @@ def ledger_variable(place):
 
 
 def drain(delivery):
-    while delivery.step() == 0:
+    while delivery.send_next_batch():
         pass
 
 
@@ -75,13 +103,13 @@ def test_scores_go_out_in_order_and_each_destination_keeps_its_own_place(ledger,
 
 def test_an_outage_loses_nothing_backs_off_and_is_logged_once(ledger, delivery, destination):
     scores = record(ledger, 2)
-    destination.react = raising(Unavailable("unreachable", "down"))
+    destination.react = raising(RetryableSendError("unreachable", "down"))
     with capture_logs() as logs:
-        pauses = [delivery.step() for _ in range(10)]
+        pauses = pauses_of(delivery, 10)
     assert pauses[0] <= 1 < 15 <= pauses[-1] <= 30
     assert len(logs) == 1
-    destination.react = raising(Unavailable("throttled", "slow down", retry_after=120))
-    assert delivery.step() == 120
+    destination.react = raising(RetryableSendError("throttled", "slow down", retry_after=120))
+    assert pauses_of(delivery, 1) == [120]
     destination.react = Scripted().react
     drain(delivery)
     assert destination.taken == scores
@@ -89,7 +117,7 @@ def test_an_outage_loses_nothing_backs_off_and_is_logged_once(ledger, delivery, 
 
 def test_one_refused_score_is_set_aside_listed_and_sent_again(ledger, delivery, destination, ledger_place):
     scores = record(ledger, 20)
-    destination.react = raising(Refused("HTTP 413", divisible=True), when=lambda batch: scores[7] in batch)
+    destination.react = raising(PermanentSendError("HTTP 413", splittable=True), when=lambda batch: scores[7] in batch)
     drain(delivery)
     assert destination.taken == scores[:7] + scores[8:]
 
@@ -106,11 +134,11 @@ def test_one_refused_score_is_set_aside_listed_and_sent_again(ledger, delivery, 
     assert (destination.taken[-1], ledger.outbox.backlogs()) == (scores[7], {})
 
 
-def test_an_early_score_waits_without_holding_up_others_and_is_set_aside_in_the_end(
+def test_a_score_waits_for_its_trace_without_holding_up_others_and_is_set_aside_in_the_end(
     ledger, delivery, destination, clock
 ):
     [early] = record(ledger, 1)
-    destination.react = lambda scores: Receipt(early=[score for score in scores if score == early])
+    destination.react = lambda scores: [score for score in scores if score == early]
     drain(delivery)
     later = record(ledger, 1)
     drain(delivery)
@@ -124,7 +152,7 @@ def test_an_early_score_waits_without_holding_up_others_and_is_set_aside_in_the_
 
 def test_a_clock_that_is_set_back_does_not_strand_a_postponed_score(ledger, delivery, destination, clock):
     scores = record(ledger, 1)
-    destination.react = lambda batch: Receipt(early=list(batch))
+    destination.react = list
     drain(delivery)
     clock.date_offset -= 86400
     destination.react = Scripted().react
@@ -140,10 +168,63 @@ def test_explanations_can_be_left_out(ledger, destination, clock):
 
 def test_an_outage_does_not_count_as_waiting_for_a_trace(ledger, delivery, destination, clock):
     record(ledger, 1)
-    for react in (lambda batch: Receipt(early=list(batch)), raising(ZeroDivisionError())):
-        destination.react = react
-        clock.sleep(1000)
-        delivery.step()
-    destination.react = lambda batch: Receipt(early=list(batch))
-    delivery.step()
+    destination.react = list
+    drain(delivery)
+    clock.sleep(1000)
+    destination.react = raising(RetryableSendError("unreachable", "down"))
+    pauses_of(delivery, 1)
+    destination.react = list
+    drain(delivery)
     assert ledger.outbox.backlogs()["a"][:2] == (1, 0)
+
+
+def test_a_bug_sets_aside_only_the_scores_that_meet_it(ledger, delivery, destination, registry, ledger_place):
+    scores, secret = record(ledger, 20), "s3cret"
+
+    def faulty_encoder(batch):
+        if scores[3] in batch or scores[15] in batch:
+            raise KeyError(secret) from ValueError(secret)
+
+    destination.react = faulty_encoder
+    with capture_logs() as logs:
+        drain(delivery)
+
+    assert destination.taken == scores[:3] + scores[4:15] + scores[16:]
+    listed = tracescore("deliveries", "list", env=ledger_variable(ledger_place)).stdout
+    assert "a: 0 waiting, 2 refused\n       2  a bug in tracescore: KeyError at test_delivery.py:" in listed
+    [error] = [log["exc_info"] for log in logs if log["log_level"] == "error"]
+    shown = "".join(traceback.format_exception(error))
+    assert "in faulty_encoder" in shown
+    assert secret not in shown + listed + str(logs)
+
+    def failures(reason):
+        return registry.get_sample_value("tracescore_delivery_failures_total", {"destination": "a", "reason": reason})
+
+    assert failures("bug") > failures("unreachable") == 0
+    assert not delivery.failing
+
+
+def test_an_outage_in_the_middle_of_halving_sets_nothing_aside_and_repeats_nothing(ledger, delivery, destination):
+    scores = record(ledger, 8)
+
+    def too_large_and_then_down(batch):
+        if len(batch) > 4:
+            raise PermanentSendError("HTTP 413", splittable=True)
+        if destination.taken:
+            raise RetryableSendError("unreachable", "down")
+
+    destination.react = too_large_and_then_down
+    pauses_of(delivery, 3)
+    destination.react = Scripted().react
+    drain(delivery)
+    assert (destination.taken, ledger.outbox.backlogs()) == (scores, {})
+
+
+def test_the_rows_file_rotates_between_deliveries(ledger, clock, tmp_path):
+    (folder := tmp_path / "rows").mkdir()
+    rows = JsonlFile(folder, rotate_bytes=1)
+    delivery = Delivery("a", rows, ledger.outbox, DeliveryMetrics(CollectorRegistry()), clock)
+    for _ in range(2):
+        record(ledger, 3)
+        drain(delivery)
+    assert sorted(path.name for path in folder.iterdir()) == ["eval-measurements.000001.jsonl", FILE_NAME]

@@ -49,7 +49,7 @@ class Fuse:
 def deliver(service):
     rows, metrics = JsonlFile(service.folder, rotate_bytes=100), DeliveryMetrics(CollectorRegistry())
     delivery = Delivery("backend", rows, service.ledger.outbox, metrics, service.clock)
-    while delivery.step() == 0:
+    while delivery.send_next_batch():
         pass
 
 

@@ -8,13 +8,15 @@ from pydantic import TypeAdapter
 from support.stand_in import Answer
 from support.telemetry import genai_trace
 from tracescore.core.score import Label, Score, Subject
-from tracescore.exporter.destination import Unavailable
+from tracescore.exporter.destination import RetryableSendError
 from tracescore.exporter.destinations.registry import AnyDestination
+from tracescore.exporter.sender import Sender
 
 
 def open_destination(kind, endpoint, **keys):
+    """Behind a sender, as in the service."""
     settings = TypeAdapter(AnyDestination).validate_python({"name": kind, "type": kind, "endpoint": endpoint} | keys)
-    return settings.open(time)
+    return Sender(kind, settings.open(time))
 
 
 def score_of(trace=None, label="pass", *, rootless=False, **fields):
@@ -36,7 +38,7 @@ def send_until_done(destination, scores, attempts=100):
     for _ in range(attempts):
         try:
             return destination.send(scores)
-        except Unavailable as error:
-            if error.trouble != "throttled":
+        except RetryableSendError as error:
+            if error.reason != "throttled":
                 raise
     raise AssertionError("the delivery makes no progress")

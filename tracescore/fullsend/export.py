@@ -11,16 +11,16 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from tracescore.common.background import in_background
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
-from tracescore.common.retry import backoff
+from tracescore.common.retry import FailedAttempt, retry
 from tracescore.core.score import Score
-from tracescore.exporter.delivery import send_dividing
-from tracescore.exporter.destination import Destination, Receipt, Unavailable
+from tracescore.exporter.destination import RetryableSendError
 from tracescore.exporter.destinations.otel_environment import destinations_from
 from tracescore.exporter.destinations.otlp import OtlpSettings
+from tracescore.exporter.sender import Sender
 
 EXPORT_SECONDS = 12.0
 """Leaves the process time to start and end within the 15 s that jobs allow."""
-ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 BATCH_SIZE = 500
 
 _FAILED = "could not export every score; the rows are written"
@@ -49,7 +49,7 @@ def export(
             log.warning(_FAILED, destination=name, error=f"gave up after {seconds:g} s")
         elif failure := future.exception():
             # Only our own messages are known to hold no secret.
-            why = str(failure) if isinstance(failure, Unavailable) else type(failure).__name__
+            why = str(failure) if isinstance(failure, RetryableSendError) else type(failure).__name__
             log.warning(_FAILED, destination=name, error=why)
         elif refused := future.result():
             log.warning(_FAILED, destination=name, refused=len(refused), error=refused[0][1])
@@ -67,19 +67,15 @@ def _unsampled_trace(environment: Mapping[str, str]) -> str | None:
 def _send_all(
     settings: OtlpSettings, scores: Sequence[Score], clock: Clock, deadline: float
 ) -> list[tuple[Score, str]]:
-    """Returns those that were refused. Raises Unavailable."""
-    destination = settings.open(clock)
-    batches = (scores[start : start + BATCH_SIZE] for start in range(0, len(scores), BATCH_SIZE))
-    return [refusal for batch in batches for refusal in _send(destination, batch, clock, deadline).refused]
+    """Returns those that were refused. Raises RetryableSendError."""
 
+    def should_retry(failed: FailedAttempt[RetryableSendError]) -> bool:
+        in_time = clock.monotonic() + failed.pause < deadline
+        # Nobody can fix a key while the job waits.
+        return failed.number < MAX_ATTEMPTS and in_time and failed.error.reason != "unauthorized"
 
-def _send(destination: Destination, batch: Sequence[Score], clock: Clock, deadline: float) -> Receipt:
-    for failures in range(1, ATTEMPTS):
-        try:
-            return send_dividing(destination, batch)
-        except Unavailable as error:
-            pause = max(backoff(failures), error.retry_after or 0)
-            if error.trouble == "unauthorized" or clock.monotonic() + pause >= deadline:
-                raise
-            clock.sleep(pause)
-    return send_dividing(destination, batch)
+    sender, refused = Sender(settings.name, settings.open(clock)), []
+    for start in range(0, len(scores), BATCH_SIZE):
+        send = partial(sender.send, scores[start : start + BATCH_SIZE])
+        refused += retry(send, on=RetryableSendError, should_retry=should_retry, sleep=clock.sleep).refused
+    return refused

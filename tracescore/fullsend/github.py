@@ -10,6 +10,7 @@ import requests
 
 from tracescore.common.background import in_background
 from tracescore.common.yaml_file import MAX_BYTES
+from tracescore.exporter.transport.http_client import read_body
 
 REPOSITORY, TAG = "fullsend-ai/agents", "v0"
 FETCH_SECONDS = 20.0
@@ -72,17 +73,12 @@ class _Repository:
             with requests.get(url, headers=headers, timeout=FETCH_SECONDS, allow_redirects=False, stream=True) as reply:
                 if (status := reply.status_code) != 200:
                     raise NotFetched(f"{REPOSITORY}/{route}: HTTP {status}: {_ADVICE.get(status, 'unexpected')}")
-                return _bounded_body(reply)
+                body = read_body(reply, MAX_BYTES)
         except (OSError, ValueError) as error:
             raise NotFetched(f"cannot reach GitHub's API ({type(error).__name__}); see GITHUB_API_URL") from None
-
-
-def _bounded_body(reply: requests.Response) -> bytes:
-    body = b""
-    for part in reply.iter_content(2**16):
-        if len(body := body + part) > MAX_BYTES:
+        if len(body) > MAX_BYTES:
             raise NotFetched("the reply is larger than the limit of 1 MiB")
-    return body
+        return body
 
 
 def _parsed(body: bytes) -> object:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tracescore.common.errors import StorageError, UserError
 from tracescore.core.score import Score
-from tracescore.exporter.destination import Unavailable
+from tracescore.exporter.destination import RetryableSendError
 from tracescore.exporter.destinations.jsonl import FILE_NAME, JsonlFile
 
 LEDGER_FILE = "eval-measure-ledger.txt"
@@ -86,7 +86,7 @@ def record(folder: Path, results: Mapping[Slot, Score | None]) -> list[Score]:
             return []
         with _locked(folder):
             return Ledger(folder).add(results)
-    except Unavailable as error:
+    except RetryableSendError as error:
         raise StorageError(str(error)) from None
     except OSError as error:
         raise StorageError(f"cannot write {error.filename or folder}: {error.strerror}") from None

@@ -8,15 +8,16 @@ import structlog
 from prometheus_client import CollectorRegistry, Counter
 
 from tracescore.common.errors import StorageError, UserError
+from tracescore.common.retry import FailedAttempt, retry
 
-STORAGE_PAUSE = 1.0
+MAX_STORAGE_BACKOFF = 1.0
 
 Result = TypeVar("Result")
 log = structlog.get_logger()
 
 
 class _Stopping(Exception):
-    pass
+    """Ends a thread that was waiting for a store. Unlike a StorageError, nothing on the way up handles it."""
 
 
 class Threads:
@@ -49,23 +50,28 @@ class Threads:
 
     def retry_on_storage_error(self, action: Callable[[], Result]) -> Result:
         """Wait out a full disk. Nothing is lost if the service stops meanwhile, since nothing was committed."""
-        complained = False
-        while True:
-            try:
-                return action()
-            except StorageError as error:
-                self._storage_errors.inc()
-                if not complained:
-                    log.error("a store cannot be used; trying again every second", error=str(error))
-                complained = True
-                if self.stop.wait(STORAGE_PAUSE):
-                    raise _Stopping from None
+        try:
+            return retry(
+                action,
+                on=StorageError,
+                should_retry=self._report_storage_error,
+                sleep=self.stop.wait,
+                max_backoff=MAX_STORAGE_BACKOFF,
+            )
+        except StorageError:
+            raise _Stopping from None
 
     def join(self, seconds_each: float) -> bool:
         """Returns whether all have ended."""
         for thread in self._threads:
             thread.join(seconds_each)
         return not any(thread.is_alive() for thread in self._threads)
+
+    def _report_storage_error(self, attempt: FailedAttempt[StorageError]) -> bool:
+        self._storage_errors.inc()
+        if attempt.number == 1:
+            log.error("a store cannot be used; retrying every second", error=str(attempt.error))
+        return True
 
     def _guard(self, work: Callable[[], object]) -> None:
         try:

@@ -10,6 +10,7 @@ from support.service import Tracescore
 from support.stand_in import Answer, StandIn
 from support.systems import REPOSITORY, Collector
 from support.telemetry import Trace, key_values
+from tracescore.core.score import Kind
 from tracescore.exporter.destination import Receipt
 
 PATIENCE = 120
@@ -201,7 +202,7 @@ def test_versions_judges_errors_and_rootless_scores(site):
     root = trace.root.span_id.hex()
     scores = [
         score_of(trace, "skip", rootless=True, explanation=""),
-        score_of(trace, value=0.75, name="is it good?", details={"rubric_digest": "abc", "rate": float("nan")}),
+        score_of(trace, value=0.75, name="is it good?", kind=Kind.JUDGE, details={"rate": float("nan")}),
         score_of(trace, "error", name="is it good?", version="em-1@2", reason="timeout", explanation="ü <b>\n" * 600),
     ]
     # To an admin, as to everyone where there is no sign-in, MLflow reports a missing trace in another way.

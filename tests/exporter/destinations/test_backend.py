@@ -4,7 +4,7 @@ import pytest
 
 from support.native_scores import open_destination, score_of
 from support.stand_in import Answer
-from tracescore.exporter.destination import Unavailable
+from tracescore.exporter.destination import RetryableSendError
 
 SECRET = "s3cret-value"
 KEYS = {
@@ -20,7 +20,7 @@ def destination(request, stand_in):
 
 
 @pytest.mark.parametrize(
-    ("answer", "trouble", "hint"),
+    ("answer", "reason", "hint"),
     [
         (Answer(401, SECRET.encode()), "unauthorized", "key"),
         (Answer(403, b"Invalid Host header"), "unauthorized", "headers"),
@@ -33,13 +33,13 @@ def destination(request, stand_in):
         (Answer(429), "throttled", "HTTP 429"),
     ],
 )
-def test_trouble_that_is_not_the_scores_fault_keeps_them(destination, stand_in, answer, trouble, hint):
+def test_a_failure_that_is_not_the_scores_fault_keeps_them(destination, stand_in, answer, reason, hint):
     stand_in.answer = lambda _: answer
 
-    with pytest.raises(Unavailable, match=hint) as caught:
+    with pytest.raises(RetryableSendError, match=hint) as caught:
         destination.send([score_of(), score_of()])
 
-    assert caught.value.trouble == trouble
+    assert caught.value.reason == reason
     assert SECRET not in str(caught.value)
 
 

@@ -27,10 +27,20 @@ def test_rotation_with_every_delivery_repeated_after_a_restart(tmp_path):
     assert len(list(tmp_path.iterdir())) == 6
 
 
+def test_a_delivery_in_parts_is_written_once_whether_it_is_repeated_with_a_restart_or_without(tmp_path):
+    scores = [a_score() for _ in range(4)]
+    first, restarted = JsonlFile(tmp_path, rotate_bytes=1), JsonlFile(tmp_path, rotate_bytes=1)
+    for file in (first, first, restarted):
+        file.send(scores[:2])
+        file.send(scores[2:])
+    assert all_rows(tmp_path) == [score.row() for score in scores]
+
+
 def test_old_files_are_deleted_and_a_removed_file_comes_back(tmp_path):
     file, scores = JsonlFile(tmp_path, rotate_bytes=1), [a_score() for _ in range(16)]
     for score in scores[:-1]:
         file.send([score])
+        file.end_delivery()
     (tmp_path / FILE_NAME).unlink()
     file.send(scores[-1:])
     assert all_rows(tmp_path) == [score.row() for score in [*scores[-2 - ROTATED_FILES : -2], scores[-1]]]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from support.native_scores import open_destination, score_of, send_until_done, throttled
 from support.stand_in import Answer
 from support.telemetry import FIXTURES, genai_trace, key_values
-from tracescore.exporter.destination import Receipt
+from tracescore.exporter.sender import Receipt
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads((FIXTURES / "langfuse/create-scores.schema.json").read_text()))
 KEYS = {"public_key": "pk-lf-1", "secret_key": "sk-lf-2"}

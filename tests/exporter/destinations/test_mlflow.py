@@ -4,7 +4,9 @@ from pydantic import ValidationError
 from support.native_scores import open_destination, score_of, send_until_done, throttled
 from support.stand_in import Answer
 from support.telemetry import genai_trace
-from tracescore.exporter.destination import Receipt, Unavailable
+from tracescore.core.score import Kind
+from tracescore.exporter.destination import RetryableSendError
+from tracescore.exporter.sender import Receipt
 
 NOT_FOUND = Answer(404, {"error_code": "RESOURCE_DOES_NOT_EXIST"})
 DENIED = Answer(403, b"Permission denied")
@@ -66,7 +68,7 @@ def test_a_score_is_feedback_on_the_root_span(mlflow, destination):
 
 
 def test_an_unscored_run_has_no_value(mlflow, destination):
-    judged = score_of(label="error", reason="timeout", details={"rubric_digest": "abc"})
+    judged = score_of(label="error", reason="timeout", kind=Kind.JUDGE)
 
     destination.send([score_of(label="skip", rootless=True), judged])
 
@@ -93,7 +95,7 @@ def test_a_missing_trace_is_tried_once_and_holds_up_no_other(mlflow, destination
     late = [score_of(trace), score_of(trace, name="tool_loop")]
     mlflow.answers[trace.id.hex()] = answer
 
-    assert destination.send([*late, score_of()]) == Receipt(early=late)
+    assert destination.send([*late, score_of()]) == Receipt(trace_missing=late)
     assert (len(mlflow.stored), len(stand_in.received)) == (1, requests + 1)
 
 
@@ -115,14 +117,14 @@ def test_a_trace_that_arrives_just_after_a_denial_is_not_taken_for_a_forbidden_o
 def test_a_400_to_every_request_means_a_wrong_url(destination, stand_in):
     stand_in.answer = lambda _: Answer(400)
 
-    with pytest.raises(Unavailable, match="base URL"):
+    with pytest.raises(RetryableSendError, match="base URL"):
         destination.send([score_of()])
 
 
-def test_a_500_that_is_no_repeat_is_tried_again_along_with_the_early_scores(mlflow, destination):
+def test_a_500_that_is_no_repeat_is_tried_again_along_with_the_scores_whose_trace_was_missing(mlflow, destination):
     late, unlucky = score_of(), score_of()
     mlflow.answers = {late.subject.trace_id: NOT_FOUND, unlucky.subject.trace_id: INTERNAL_ERROR}
-    with pytest.raises(Unavailable, match="HTTP 500"):
+    with pytest.raises(RetryableSendError, match="HTTP 500"):
         destination.send([late, unlucky])
 
     mlflow.answers = {}
@@ -137,7 +139,7 @@ def test_a_throttled_delivery_goes_on_from_where_it_stopped(mlflow, destination,
     mlflow.answers = {score.subject.trace_id: NOT_FOUND for score in scores[:3]}
     mlflow.answers[scores[3].subject.trace_id] = Answer(400)
 
-    assert send_until_done(destination, scores) == Receipt(refused=[(scores[3], "HTTP 400")], early=scores[:3])
+    assert send_until_done(destination, scores) == Receipt(refused=[(scores[3], "HTTP 400")], trace_missing=scores[:3])
     assert len(mlflow.stored) == len(stand_in.accepted) == 6
 
 

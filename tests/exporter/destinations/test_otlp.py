@@ -8,6 +8,7 @@ import trustme
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from structlog.testing import capture_logs
 
 from support.commands import score_with
 from support.scores import a_score
@@ -15,7 +16,7 @@ from support.stand_in import Answer, StandIn
 from support.telemetry import decoded, fullsend_trace
 from tracescore.common.errors import UserError
 from tracescore.core.otlp.attributes import Attributes
-from tracescore.exporter.destination import Refused, Unavailable
+from tracescore.exporter.destination import PermanentSendError, RetryableSendError
 from tracescore.exporter.destinations.events import as_logs, as_spans
 from tracescore.exporter.destinations.otel_environment import destinations_from
 from tracescore.exporter.destinations.otlp import OtlpSettings
@@ -83,7 +84,7 @@ def test_json_gzip_headers_and_a_private_authority(clock, stack, tmp_path):
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca")
     server = stack.enter_context(StandIn(tls=context))
-    with pytest.raises(Unavailable, match="SSLError"):
+    with pytest.raises(RetryableSendError, match="SSLError"):
         otlp(clock, server.url).send([score])
     keys = {"protocol": "http/json", "compression": "gzip", "headers": {"x-key": "k"}, "ca_file": tmp_path / "ca"}
     otlp(clock, server.url, signal="logs", **keys).send([score])
@@ -94,7 +95,7 @@ def test_json_gzip_headers_and_a_private_authority(clock, stack, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("status", "header", "trouble", "delay"),
+    ("status", "header", "reason", "delay"),
     [
         (429, "7", "throttled", 7),
         (503, "Fri, 15 Jan 2027 08:17:10 GMT", "unreachable", 30),
@@ -102,36 +103,36 @@ def test_json_gzip_headers_and_a_private_authority(clock, stack, tmp_path):
         (401, "", "unauthorized", None),
     ],
 )
-def test_http_statuses_that_are_tried_again(clock, stand_in, status, header, trouble, delay):
+def test_http_statuses_that_are_retried(clock, stand_in, status, header, reason, delay):
     stand_in.answer = lambda _: Answer(status, b"key s3cret", {"Retry-After": header})
-    with pytest.raises(Unavailable) as raised:
+    with pytest.raises(RetryableSendError) as raised:
         otlp(clock, stand_in.url.replace("//", "//user:s3cret@") + "/?key=s3cret").send([a_score()])
-    assert (raised.value.trouble, raised.value.retry_after) == (trouble, delay)
+    assert (raised.value.reason, raised.value.retry_after) == (reason, delay)
     assert "s3cret" not in str(raised.value)
 
 
-@pytest.mark.parametrize(("status", "divisible"), [(400, True), (413, True), (404, False), (302, False)])
-def test_http_statuses_that_are_final(clock, stand_in, status, divisible):
+@pytest.mark.parametrize(("status", "splittable"), [(400, True), (413, True), (404, False), (302, False)])
+def test_http_statuses_that_are_permanent(clock, stand_in, status, splittable):
     stand_in.answer = lambda _: Answer(status, headers={"Location": "/elsewhere"})
-    with pytest.raises(Refused) as raised:
+    with pytest.raises(PermanentSendError) as raised:
         otlp(clock, stand_in.url).send([a_score()])
-    assert (raised.value.divisible, len(stand_in.received)) == (divisible, 1)
+    assert (raised.value.splittable, len(stand_in.received)) == (splittable, 1)
 
 
 def test_a_partial_success_is_set_aside_and_not_repeated(clock, stand_in):
     stand_in.answer = lambda _: Answer(
         200, ExportTraceServiceResponse(partial_success={"rejected_spans": 1}).SerializeToString()
     )
-    with pytest.raises(Refused, match="1 of a batch of 2") as raised:
+    with pytest.raises(PermanentSendError, match="1 of a batch of 2") as raised:
         otlp(clock, stand_in.url).send([a_score(), a_score()])
-    assert not raised.value.divisible
+    assert not raised.value.splittable
 
 
 def test_a_destination_that_hangs_times_out(clock, stand_in, stack):
     released = threading.Event()
     stack.callback(released.set)
     stand_in.answer = lambda _: released.wait() and Answer()
-    with pytest.raises(Unavailable, match="Timeout"):
+    with pytest.raises(RetryableSendError, match="Timeout"):
         otlp(clock, stand_in.url, timeout="100ms").send([a_score()])
 
 
@@ -162,10 +163,10 @@ def test_grpc(clock, stack):
     assert received == [(as_spans(scores), "k")]
     codes = grpc.StatusCode
     for code, seconds, expected in [
-        (codes.UNAVAILABLE, None, Unavailable),
-        (codes.RESOURCE_EXHAUSTED, 9, Unavailable),
-        (codes.RESOURCE_EXHAUSTED, None, Refused),
-        (codes.INVALID_ARGUMENT, None, Refused),
+        (codes.UNAVAILABLE, None, RetryableSendError),
+        (codes.RESOURCE_EXHAUSTED, 9, RetryableSendError),
+        (codes.RESOURCE_EXHAUSTED, None, PermanentSendError),
+        (codes.INVALID_ARGUMENT, None, PermanentSendError),
     ]:
         script.append((code, seconds))
         with pytest.raises(expected) as raised:
@@ -200,6 +201,13 @@ def test_the_other_variables():
     )
     assert (settings.endpoint, settings.timeout) == ("http://c:4317", 0.5)
     assert settings.plain_headers() == {"a": "b c=", "d": "e"}
+
+
+@pytest.mark.parametrize(("value", "warned"), [("10", True), ("300", True), ("500", False), ("0", False)])
+def test_a_timeout_that_was_meant_as_seconds_is_warned_of(value, warned):
+    with capture_logs() as logs:
+        from_variables(ENDPOINT="http://c", TRACES_TIMEOUT=value)
+    assert ["OTEL_EXPORTER_OTLP_TRACES_TIMEOUT is in milliseconds" in log["event"] for log in logs] == [True] * warned
 
 
 @pytest.mark.parametrize(

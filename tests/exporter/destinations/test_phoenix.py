@@ -3,7 +3,9 @@ import pytest
 from support.native_scores import open_destination, score_of, send_until_done, throttled
 from support.stand_in import Answer
 from support.telemetry import genai_trace
-from tracescore.exporter.destination import Receipt
+from tracescore.core.score import Kind
+from tracescore.exporter.destinations.phoenix import PhoenixSettings
+from tracescore.exporter.sender import Receipt
 
 
 class FakePhoenix:
@@ -31,7 +33,7 @@ def phoenix(stand_in):
 
 @pytest.fixture
 def destination(stand_in):
-    return open_destination("phoenix", stand_in.url, api_key="key", wait_for_trace="2m")
+    return open_destination("phoenix", stand_in.url, api_key="key")
 
 
 def test_a_score_annotates_the_root_span(phoenix, destination, stand_in):
@@ -63,7 +65,7 @@ def test_an_unscored_run_has_a_label_and_no_number(phoenix, destination, label):
 
 def test_a_repeat_leaves_one_annotation_for_each_version(phoenix, destination):
     trace = genai_trace()
-    scores = [score_of(trace), score_of(trace, version="em-1@2", details={"rubric_digest": "abc"})]
+    scores = [score_of(trace), score_of(trace, version="em-1@2", kind=Kind.JUDGE)]
 
     destination.send(scores)
     destination.send(scores)
@@ -76,11 +78,15 @@ def test_missing_spans_and_traces_hold_up_no_others(phoenix, destination, stand_
     on_span, on_trace = score_of(), score_of(rootless=True)
     phoenix.missing = {score.subject.span_id or score.subject.trace_id for score in late}
 
-    assert destination.send([*late, on_trace, on_span]) == Receipt(early=late)
+    assert destination.send([*late, on_trace, on_span]) == Receipt(trace_missing=late)
 
     assert {target for target, *_ in phoenix.stored} == {on_span.subject.span_id, on_trace.subject.trace_id}
     assert len(stand_in.received) == 4
-    assert destination.wait_for_trace == 120
+
+
+def test_the_wait_for_a_trace_can_be_set(stand_in, clock):
+    settings = PhoenixSettings(name="a", type="phoenix", endpoint=stand_in.url, wait_for_trace="2m")
+    assert settings.open(clock).wait_for_trace == 120
 
 
 def test_a_refused_score_is_found_even_at_one_request_between_throttles(phoenix, destination, stand_in):
