@@ -16,6 +16,9 @@ MAX_NAME = 256
 MAX_EXPLANATION = 4000
 MAX_DETAILS = 12
 
+ENVIRONMENT_ATTRIBUTES = ("langfuse.environment", "deployment.environment.name", "deployment.environment")
+"""In the order in which Langfuse looks for a trace's environment."""
+
 OWN_SCOPE = "tracescore"
 """The instrumentation scope of exported scores, by which they are known if they come back."""
 
@@ -98,6 +101,8 @@ class Subject(NamedTuple):
     conversation_id: str = ""
     dimensions: Mapping[str, str] = {}
     """What runs are grouped and compared by, such as `{"release": "v2"}`."""
+    root_environments: Mapping[str, str] = {}
+    """Those of the `ENVIRONMENT_ATTRIBUTES` that the root span itself has, as opposed to its resource."""
 
     @property
     def key(self) -> RunKey:
@@ -116,6 +121,9 @@ class Subject(NamedTuple):
             last.origin.resource,
             last.end_ns,
             storable(run.response_id or "", MAX_NAME),
+            root_environments={
+                key: storable(name, MAX_NAME) for key in ENVIRONMENT_ATTRIBUTES if (name := last.text(key))
+            },
         )
 
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from support.native_scores import open_destination, score_of, send_until_done, throttled
 from support.stand_in import Answer
 from support.telemetry import FIXTURES, genai_trace, key_values
+from tracescore.core.score import pack_scores, unpack_scores
 from tracescore.exporter.sender import Receipt
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads((FIXTURES / "langfuse/create-scores.schema.json").read_text()))
@@ -117,20 +118,32 @@ def test_an_older_server_gets_one_score_a_request_even_when_it_throttles(langfus
     assert len(langfuse.stored) == len(stand_in.accepted) == 8
 
 
+NAME, OLD_NAME, OWN = "deployment.environment.name", "deployment.environment", "langfuse.environment"
+
+
 @pytest.mark.parametrize(
-    ("resource", "keys", "environment"),
+    ("resource", "root", "keys", "environment"),
     [
-        ({"deployment.environment.name": "staging"}, {}, "staging"),
-        ({"deployment.environment": "staging", "langfuse.environment": "canary"}, {}, "canary"),
-        ({"deployment.environment.name": "Not one!"}, {}, None),
-        ({"deployment.environment.name": "staging"}, {"environment": "production"}, "production"),
+        ({}, {}, {}, None),
+        ({NAME: "Production"}, {}, {}, "production"),
+        ({OLD_NAME: "staging", OWN: "canary"}, {}, {}, "canary"),
+        ({OWN: "staging"}, {OWN: "Canary"}, {}, "canary"),
+        ({NAME: "staging"}, {NAME: "canary"}, {}, "canary"),
+        ({OWN: "staging"}, {NAME: "canary"}, {}, "staging"),
+        ({NAME: "Langfuse-langfuse_eu"}, {}, {}, "eu"),
+        ({NAME: "a" * 40 + " cut off"}, {}, {}, "a" * 40),
+        ({NAME: "staging"}, {OWN: "Not one!"}, {}, None),
+        ({NAME: "staging"}, {OWN: "canary"}, {"environment": "production"}, "production"),
     ],
 )
-def test_the_environment_follows_the_trace_unless_it_is_set(langfuse, stand_in, resource, keys, environment):
-    score = score_of()
+def test_the_environment_follows_the_trace_unless_it_is_set(langfuse, stand_in, resource, root, keys, environment):
+    trace = genai_trace()
+    trace.root.attributes.extend(key_values(root))
+    score = score_of(trace)
     subject = score.subject._replace(resource=Resource(attributes=key_values(resource)).SerializeToString())
+    from_the_outbox = unpack_scores(pack_scores([score._replace(subject=subject)]))
 
-    open_destination("langfuse", stand_in.url, **KEYS, **keys).send([score._replace(subject=subject)])
+    open_destination("langfuse", stand_in.url, **KEYS, **keys).send(from_the_outbox)
 
     assert [each.get("environment") for each in langfuse.stored.values()] == [environment]
 
