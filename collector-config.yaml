@@ -1,24 +1,30 @@
-# The OpenTelemetry Collector (contrib, v0.144 or later) in front of tracescore.
+# The OpenTelemetry Collector (contrib, v0.163 or later) in front of tracescore.
 #
 #   agents --> :4317 / :4318 --+--> backend
 #                              +--> tracescore --> :24317 / :24318 --> backend
 #
 # Start tracescore with OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:24318.
 
+# Every receiver takes 64 MiB a request, as tracescore does. With message content, one of an SDK's default batches can
+# pass gRPC's usual 4 MiB. Every exporter splits by bytes, and drops a single span that is over its `max_size`.
 receivers:
   otlp:
     protocols:
       grpc:
         endpoint: ${env:AGENTS_GRPC:-127.0.0.1:4317}
+        max_recv_msg_size_mib: 64
       http:
         endpoint: ${env:AGENTS_HTTP:-127.0.0.1:4318}
+        max_request_body_size: 67108864
   # Scores come back through a receiver of their own that feeds only the backend, so they cannot loop.
   otlp/scores:
     protocols:
       grpc:
         endpoint: ${env:SCORES_GRPC:-127.0.0.1:24317}
+        max_recv_msg_size_mib: 64
       http:
         endpoint: ${env:SCORES_HTTP:-127.0.0.1:24318}
+        max_request_body_size: 67108864
 
 processors:
   batch:
@@ -34,6 +40,12 @@ exporters:
     endpoint: ${env:BACKEND_ENDPOINT:-127.0.0.1:5317}
     tls:
       insecure: ${env:BACKEND_INSECURE:-true}
+    sending_queue:
+      batch: &backend_batch
+        sizer: bytes
+        min_size: 0
+        # 4 MiB, which is what a gRPC server takes unless it is told otherwise.
+        max_size: ${env:BACKEND_MAX_BYTES:-4194304}
   # No batch processor comes before this one, so a score is on disk here before tracescore is told it was delivered.
   otlp_grpc/scores:
     endpoint: ${env:BACKEND_ENDPOINT:-127.0.0.1:5317}
@@ -41,6 +53,7 @@ exporters:
       insecure: ${env:BACKEND_INSECURE:-true}
     sending_queue:
       storage: file_storage
+      batch: *backend_batch
     retry_on_failure:
       max_elapsed_time: 0s
   otlp_grpc/tracescore:
@@ -54,6 +67,8 @@ exporters:
       num_consumers: 1
       storage: file_storage
       queue_size: 100000
+      # No lower than tracescore's own limit, or a run could be scored without its largest span.
+      batch: {sizer: bytes, min_size: 0, max_size: 67108864}
     retry_on_failure:
       initial_interval: 500ms
       max_interval: 5s

@@ -1,4 +1,5 @@
-# Makes the Collector write to Kafka for a fleet of replicas. It is laid over the usual configuration:
+# Makes the Collector write to Kafka for a fleet of replicas. It needs contrib v0.163 or later, and is laid over
+# the usual configuration:
 #
 #   otelcol-contrib --config collector-config.yaml --config deploy/collector-kafka.yaml
 
@@ -17,7 +18,7 @@ exporters:
     producer:
       required_acks: -1
       compression: zstd
-      # A larger message is dropped. Give the topic the same max.message.bytes.
+      # 16 MiB before compression. Give the topic the same max.message.bytes.
       max_message_bytes: 16777216
       allow_auto_topic_creation: false
     sending_queue:
@@ -25,6 +26,8 @@ exporters:
       num_consumers: 1
       storage: file_storage
       queue_size: 100000
+      # Under max_message_bytes, with room for the key and headers. A single span that is larger is dropped.
+      batch: {sizer: bytes, min_size: 0, max_size: 16000000}
     retry_on_failure:
       initial_interval: 500ms
       max_interval: 5s

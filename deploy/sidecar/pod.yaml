@@ -33,17 +33,21 @@ spec:
       image: otel/opentelemetry-collector-contrib:0.165.0
       args:
         - --config=/etc/collector/collector-config.yaml
-        # Bounds what piles up on the node's disk while tracescore is down.
-        - "--config=yaml:exporters::otlp_grpc/tracescore::sending_queue::queue_size: 5000"
+        # Bounds what piles up: 1 GiB on the node's disk while tracescore is down, and 128 MiB in memory while the
+        # backend is. The usual bounds count requests, which can each be 64 MiB.
+        - "--config=yaml:exporters::otlp_grpc/tracescore::sending_queue: {sizer: bytes, queue_size: 1073741824}"
+        - "--config=yaml:exporters::otlp_grpc/backend::sending_queue: {sizer: bytes, queue_size: 134217728}"
       env:
         - {name: BACKEND_ENDPOINT, value: "jaeger.observability:4317"}
         - {name: COLLECTOR_STORAGE, value: /var/lib/collector}
+        # The Collector holds several copies of a request. With this, ones near 64 MiB take it to about 900 MiB.
+        - {name: GOMEMLIMIT, value: 400MiB}
       volumeMounts:
         - {name: collector-config, mountPath: /etc/collector, readOnly: true}
         - {name: collector-data, mountPath: /var/lib/collector}
       resources:
         requests: {cpu: 50m, memory: 128Mi}
-        limits: {memory: 512Mi}
+        limits: {memory: 1536Mi}
       securityContext:
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true

@@ -57,6 +57,7 @@ class Kafka(Server):
             "ssl.keystore.location": folder / "broker.pem",
             "log.dirs": folder / "kafka-data",
             "auto.create.topics.enable": "false",
+            "message.max.bytes": 16 * 2**20,  # What docs/cluster.md gives the topic.
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
