@@ -17,6 +17,8 @@ class Closed(NamedTuple):
 
 
 class RunMetrics:
+    """The sweeper calls `count` after each sweep, and a scrape calls `show`."""
+
     def __init__(self, registry: CollectorRegistry, buffer_limit: int) -> None:
         def gauge(name: str, meaning: str) -> Gauge:
             return Gauge(name, meaning, registry=registry)

@@ -6,51 +6,29 @@ Examining a trace means decoding all of it, so one that only gains ordinary chil
 import heapq
 import math
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
 
-from tracescore.core.otlp.records import Record
 from tracescore.core.run import Cause
+from tracescore.receiver.buffer.open_trace import CHANGED, ENDING, GROWING, IDLE, WATCHED, OpenTrace
 from tracescore.receiver.runs.completion import BUSY_INTERVAL, MAX_WAIT, Examination, Rules, Timing
 
-REST_PER_RECORD = 100e-6
-"""After an examination a trace rests for this long a span, so that a huge one cannot take all the CPU."""
+PAUSE_PER_RECORD = 100e-6
+"""Seconds for each record between two examinations of a trace, so that a huge one cannot take all the CPU."""
+RECHECK_SPACING = 0.0005
 
 _NO_ROOTS: Mapping[bytes, float] = {}
 
 
-@dataclass(slots=True, eq=False)
-class OpenTrace:
-    trace_id: bytes
-    last_arrival: float
-    chunk_ids: tuple[int, ...] = ()
-    fresh: list[Record] = field(default_factory=list)
-    """Records that are in the journal but in no chunk."""
-    first_request: int = 0
-    """The oldest journal entry that `fresh` needs."""
-    record_count: int = 0
-    size: int = 0
-    news_since: float | None = None
-    """When the first record arrived that no examination has seen."""
-    ending: bool = False
-    """A span has arrived that may end a run, and the trace has not been quiet since."""
-    watch: bool = True
-    """Examine it whenever it goes quiet. New traces are watched, since they may continue a closed one."""
-    known_since: Mapping[bytes, float] | None = None
-    deadline: float = math.inf
-    rest_until: float = 0.0
-    queued_for: float = math.inf
-
-
 class Schedule:
-    """Not thread-safe: the buffer's lock guards it."""
+    """Moves open traces between states, and queues them by when they are due. The buffer's lock guards it."""
 
     def __init__(self, rules: Rules, abandon_after: float) -> None:
         self.rules, self._abandon_after = rules, abandon_after
         self.traces: OrderedDict[bytes, OpenTrace] = OrderedDict()
         """Longest idle first."""
         self.waiting: set[bytes] = set()
-        self._plain: dict[bytes, OpenTrace] = {}
+        self.plain: OrderedDict[bytes, OpenTrace] = OrderedDict()
+        """Traces that showed no sign of an agent and have gained nothing since, oldest first."""
         self._queue: list[tuple[float, bytes]] = []
 
     def note_arrival(self, trace_id: bytes, now: float, *, may_have_ended: bool) -> OpenTrace:
@@ -60,37 +38,53 @@ class Schedule:
         else:
             trace.last_arrival = now
             self.traces.move_to_end(trace_id)
-        if trace.news_since is None or (may_have_ended and not trace.ending):
-            if trace.news_since is None or not trace.known_since:
-                trace.news_since = now
-            if may_have_ended and not trace.ending:
-                trace.ending = True
-                trace.rest_until = min(trace.rest_until, now + trace.record_count * REST_PER_RECORD)
-            self._plain.pop(trace_id, None)
-            self.enqueue(trace)
+        state = trace.state
+        if state is WATCHED or state is IDLE:
+            trace.state, trace.first_unexamined_at = CHANGED if state is WATCHED else GROWING, now
+            self.plain.pop(trace_id, None)
+        elif state is ENDING or not may_have_ended:
+            return trace
+        if may_have_ended:
+            trace.state = ENDING
+            trace.not_before = min(trace.not_before, now + trace.record_count * PAUSE_PER_RECORD)
+            # The longest wait for a run starts when its root arrives, not when an earlier child did.
+            if not trace.known_since:
+                trace.first_unexamined_at = now
+        self.enqueue(trace)
         return trace
 
+    def take(self, trace: OpenTrace, now: float, final: Cause | None) -> Timing:
+        """Count everything that has arrived as examined."""
+        first_unexamined_at = trace.first_unexamined_at if trace.has_unexamined else now
+        trace.state, trace.deadline = IDLE, math.inf
+        self.plain.pop(trace.trace_id, None)
+        return Timing(now, trace.last_arrival, first_unexamined_at, trace.known_since or _NO_ROOTS, final)
+
     def note_examined(self, trace: OpenTrace, timing: Timing, result: Examination) -> None:
+        """The trace is still idle from `take`, unless records arrived while it was examined."""
         if not trace.record_count:
             del self.traces[trace.trace_id]
             self.waiting.discard(trace.trace_id)
             return
-        trace.watch, trace.known_since = result.any_span_may_end_a_run, result.known_since or None
+        trace.known_since, trace.may_be_plain = result.known_since or None, result.only_plain_traffic
         trace.deadline = result.deadline or math.inf
-        trace.rest_until = timing.now + trace.record_count * REST_PER_RECORD
+        trace.not_before = timing.now + trace.record_count * PAUSE_PER_RECORD
         if result.known_since and timing.now < timing.last_arrival + self.rules.settle:
-            trace.ending, trace.news_since = True, timing.now
-        if result.only_plain_traffic and trace.news_since is None:
-            self._plain[trace.trace_id] = trace
+            trace.state, trace.first_unexamined_at = ENDING, timing.now
+        elif result.any_span_may_end_a_run and trace.state is not ENDING:
+            trace.state = CHANGED if trace.has_unexamined else WATCHED
+        if result.only_plain_traffic and not trace.has_unexamined:
+            self.plain[trace.trace_id] = trace
         (self.waiting.add if result.waiting else self.waiting.discard)(trace.trace_id)
         self.enqueue(trace)
 
-    def take(self, trace: OpenTrace, now: float, final: Cause | None) -> Timing:
-        """Mark everything that has arrived as seen."""
-        news_since = now if trace.news_since is None else trace.news_since
-        trace.news_since, trace.ending, trace.deadline = None, False, math.inf
-        self._plain.pop(trace.trace_id, None)
-        return Timing(now, trace.last_arrival, news_since, trace.known_since or _NO_ROOTS, final)
+    def recheck(self, traces: Iterable[OpenTrace], now: float) -> None:
+        """Examine these again, spread out so that runs which are ending do not wait behind them."""
+        for position, trace in enumerate([trace for trace in traces if trace.state is not ENDING]):
+            if not trace.has_unexamined:
+                trace.first_unexamined_at = now
+            trace.state, trace.not_before = CHANGED, now + position * RECHECK_SPACING
+            self.enqueue(trace)
 
     def due(self, now: float) -> Iterator[OpenTrace]:
         while self._queue and self._queue[0][0] <= now:
@@ -109,11 +103,6 @@ class Schedule:
                 return
             yield trace
 
-    def expendable(self) -> Iterator[OpenTrace]:
-        """In the order in which to evict: plain traffic, then the longest idle. Runs about to be scored are spared."""
-        yield from list(self._plain.values())
-        yield from (trace for trace in self.traces.values() if not trace.ending)
-
     def lag(self, now: float) -> float:
         return max(now - self._queue[0][0], 0) if self._queue else 0
 
@@ -127,10 +116,11 @@ class Schedule:
         return trace.record_count > self.rules.max_spans or trace.size > self.rules.max_bytes
 
     def _due_at(self, trace: OpenTrace) -> float:
-        if trace.news_since is None:
+        state = trace.state
+        if state is IDLE or state is WATCHED:
             return trace.deadline
-        if trace.ending or trace.watch or self.over_limit(trace):
-            due_at = min(trace.last_arrival + self.rules.settle, trace.news_since + BUSY_INTERVAL)
-        else:
+        if state is GROWING and not self.over_limit(trace):
             due_at = trace.last_arrival + MAX_WAIT
-        return min(max(due_at, trace.rest_until), trace.deadline)
+        else:
+            due_at = min(trace.last_arrival + self.rules.settle, trace.first_unexamined_at + BUSY_INTERVAL)
+        return min(max(due_at, trace.not_before), trace.deadline)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from tracescore.common.errors import StorageError
 from tracescore.core.otlp.records import Record
 from tracescore.core.run import Cause
 from tracescore.core.selector import SpanSelector
-from tracescore.receiver.buffer.schedule import OpenTrace, Schedule
+from tracescore.receiver.buffer.eviction import Eviction, Excess
+from tracescore.receiver.buffer.open_trace import ENDING, OpenTrace
+from tracescore.receiver.buffer.schedule import Schedule
 from tracescore.receiver.buffer.store import BufferStore, Chunk, size_of
 from tracescore.receiver.otlp.batch import Batch, sort_by_trace
 from tracescore.receiver.otlp.in_transit import InTransit
@@ -21,14 +22,15 @@ from tracescore.receiver.runs.completion import Examination, Rules, Timing
 JOURNAL_SECONDS = 60.0
 MAX_LAG_SECONDS = 10.0
 HEADROOM = 1.25
-"""Senders are held off once eviction has fallen this far behind a limit."""
-TURN_RECORDS, TURN_BYTES = 8000, 16 * 2**20
-"""How much is taken out or moved to chunks at a time."""
-RECHECK_SPACING = 0.0005
+"""Senders must wait once the buffer is this many times its limit, since eviction has fallen behind."""
+SWEEP_RECORDS, SWEEP_BYTES = 8000, 16 * 2**20
+"""The most that one sweep examines, or moves to chunks."""
 
 
 @dataclass(frozen=True)
 class Limits:
+    """Sizes are in bytes, and times in seconds."""
+
     size: int = 2 * 2**30
     traces: int = 500_000
     abandon_after: float = 7200.0
@@ -43,7 +45,7 @@ class Snapshot:
 
     trace: OpenTrace
     timing: Timing
-    fresh: list[Record]
+    journaled: list[Record]
     record_count: int
     size: int
     clock_offset: float = 0.0
@@ -51,13 +53,15 @@ class Snapshot:
 
 
 class BufferState(NamedTuple):
+    """What the metrics and the page show of a buffer."""
+
     traces: int
     waiting: int
     size: int
     lag: float
 
 
-class Stopwatch(Protocol):
+class MonotonicClock(Protocol):
     def monotonic(self) -> float: ...
 
 
@@ -77,7 +81,7 @@ class Buffer(Protocol):
 
     def finish(self, outcomes: Sequence[tuple[Snapshot, Examination]]) -> None: ...
 
-    def tidy(self, *, move: bool = True) -> bool: ...
+    def compact(self, *, move: bool = True) -> bool: ...
 
 
 class _JournalEntry(NamedTuple):
@@ -87,17 +91,23 @@ class _JournalEntry(NamedTuple):
 
 
 class SpanBuffer:
-    def __init__(self, store: BufferStore, rules: Rules, limits: Limits, clock: Stopwatch) -> None:
+    """Holds each trace's spans and log records, in memory and on disk, until its runs are closed.
+
+    The servers call `add`. The sweeper calls `take`, `load`, `finish` and `compact`, in that order, over and over.
+    """
+
+    def __init__(self, store: BufferStore, rules: Rules, limits: Limits, clock: MonotonicClock) -> None:
         self._store, self.limits, self._clock = store, limits, clock
         self._schedule = Schedule(rules, limits.abandon_after)
+        self._eviction = Eviction(self._schedule)
         self._changed = threading.Condition()
         self._size = 0
         self._taken = False
-        self.in_transit = InTransit(clock.monotonic, retried=(Overloaded, StorageError))
+        self.in_transit = InTransit(clock.monotonic)
         self._journal: deque[_JournalEntry] = deque()
         self._journal_size = 0
         self._next_request = 1
-        self._with_fresh: OrderedDict[bytes, OpenTrace] = OrderedDict()
+        self._in_journal: OrderedDict[bytes, OpenTrace] = OrderedDict()
         """In the order of `first_request`."""
         self._recover()
 
@@ -109,12 +119,12 @@ class SpanBuffer:
         with self._changed:
             schedule = self._schedule
             return BufferState(
-                len(schedule.traces), len(schedule.waiting), self._size, schedule.lag(self._heard_until())
+                len(schedule.traces), len(schedule.waiting), self._size, schedule.lag(self.in_transit.watermark())
             )
 
     def any_ending(self) -> bool:
         with self._changed:
-            return any(trace.ending for trace in reversed(self._schedule.traces.values()))
+            return any(trace.state is ENDING for trace in reversed(self._schedule.traces.values()))
 
     def is_at_rest(self) -> bool:
         """Whether no trace is being examined, or is due to be."""
@@ -142,29 +152,31 @@ class SpanBuffer:
         with self._changed:
             if selectors != self.rules.selectors:
                 self._schedule.rules = replace(self.rules, selectors=selectors)
-                self._recheck([trace for trace in self._schedule.traces.values() if not trace.ending])
+                self._schedule.recheck(self._schedule.traces.values(), self._now())
 
     def take(self) -> tuple[list[Snapshot], bool]:
         """Some of the traces that need examining, and whether there are more. Call `finish` before taking again."""
         with self._changed:
-            now, snapshots = self._heard_until(), dict[bytes, Snapshot]()
+            now, snapshots = self.in_transit.watermark(), dict[bytes, Snapshot]()
             records = size = 0
-            for trace, final in self._needing_attention(now):
+            for trace, final in self._to_examine(now):
                 self._taken = True
                 if trace.trace_id not in snapshots:
                     timing = self._schedule.take(trace, now, final)
                     snapshots[trace.trace_id] = Snapshot(
-                        trace, timing, list(trace.fresh), trace.record_count, trace.size
+                        trace, timing, list(trace.journaled), trace.record_count, trace.size
                     )
                     records, size = records + trace.record_count, size + trace.size
-                if records >= TURN_RECORDS or size >= TURN_BYTES:
+                if records >= SWEEP_RECORDS or size >= SWEEP_BYTES:
                     return list(snapshots.values()), True
         return list(snapshots.values()), False
 
     def load(self, snapshots: Sequence[Snapshot]) -> list[list[Record]]:
         """All the records of each snapshot."""
         chunks = self._store.read([chunk_id for each in snapshots for chunk_id in each.trace.chunk_ids])
-        return [[r for chunk_id in each.trace.chunk_ids for r in chunks[chunk_id]] + each.fresh for each in snapshots]
+        return [
+            [r for chunk_id in each.trace.chunk_ids for r in chunks[chunk_id]] + each.journaled for each in snapshots
+        ]
 
     def finish(self, outcomes: Sequence[tuple[Snapshot, Examination]]) -> None:
         """Keep only what each examination left. Its scores must be in the ledger by now."""
@@ -181,44 +193,34 @@ class SpanBuffer:
             self._taken = False
             self._changed.notify_all()
 
-    def tidy(self, *, move: bool = True, everything: bool = False) -> bool:
-        """Move the oldest fresh records into chunks and cut the journal. Returns whether there may be more to do."""
+    def compact(self, *, move: bool = True, everything: bool = False) -> bool:
+        """Move the oldest records into chunks and truncate the journal. Returns whether there may be more to do."""
         # Senders wait meanwhile. Otherwise a trace that never pauses would hold on to the journal for good.
         with self._changed:
             horizon = self._next_request if everything else self._journal_horizon()
-            moving = self._oldest_fresh(horizon) if move else []
+            moving = self._oldest_journaled(horizon) if move else []
             for trace_id, chunk_id in self._store.replace([], moving).items():
-                trace = self._with_fresh.pop(trace_id)
-                trace.chunk_ids, trace.fresh = (*trace.chunk_ids, chunk_id), []
-            self._cut_journal(next((trace.first_request for trace in self._with_fresh.values()), self._next_request))
+                trace = self._in_journal.pop(trace_id)
+                trace.chunk_ids, trace.journaled = (*trace.chunk_ids, chunk_id), []
+            self._truncate_journal(
+                next((trace.first_request for trace in self._in_journal.values()), self._next_request)
+            )
         return bool(moving)
 
     def _now(self) -> float:
         return self._clock.monotonic()
 
-    def _heard_until(self) -> float:
-        # A full buffer gets room only when runs settle, so then they must not wait for the requests that wait for it.
-        return self._now() if self._is_full() else self.in_transit.heard_until()
-
     def _recover(self) -> None:
         """Idle time starts again from now, since time spent stopped says nothing about a run."""
-        now, unhurried = self._now(), {}
+        now, stored = self._now(), {}
         for chunk in self._store.chunks():
-            trace = self._schedule.note_arrival(chunk.trace_id, now, may_have_ended=chunk.watch)
+            trace = self._schedule.note_arrival(chunk.trace_id, now, may_have_ended=chunk.may_have_ended)
             trace.chunk_ids += (chunk.id,)
             self._grow(trace, chunk.record_count, chunk.size)
-            unhurried[chunk.trace_id] = trace
+            stored[chunk.trace_id] = trace
         for request_id, decoded in self._store.replay():
             self._admit(request_id, len(decoded.encoded), sort_by_trace(decoded, self.rules.selectors))
-        self._recheck([trace for trace in unhurried.values() if not trace.ending])
-
-    def _recheck(self, traces: Sequence[OpenTrace]) -> None:
-        """Examine these again, spread out so that runs which are ending do not wait behind them."""
-        now = self._now()
-        for position, trace in enumerate(traces):
-            trace.news_since = now if trace.news_since is None else trace.news_since
-            trace.watch, trace.rest_until = True, now + position * RECHECK_SPACING
-            self._schedule.enqueue(trace)
+        self._schedule.recheck(stored.values(), now)
 
     def _admit(self, request_id: int, request_size: int, batch: Batch) -> None:
         now, note_arrival, may_have_ended = self._now(), self._schedule.note_arrival, batch.may_have_ended
@@ -227,10 +229,10 @@ class SpanBuffer:
         self._next_request = request_id + 1
         for trace_id, records in batch.traces.items():
             trace = note_arrival(trace_id, now, may_have_ended=trace_id in may_have_ended)
-            if not trace.fresh:
+            if not trace.journaled:
                 trace.first_request = request_id
-                self._with_fresh[trace_id] = trace
-            trace.fresh += records
+                self._in_journal[trace_id] = trace
+            trace.journaled += records
             self._grow(trace, len(records), size_of(records))
 
     def _grow(self, trace: OpenTrace, records: int, size: int) -> None:
@@ -243,27 +245,24 @@ class SpanBuffer:
     def _shrink(self, taken: Snapshot, remaining: list[Record], chunk_id: int | None) -> None:
         trace = taken.trace
         trace.chunk_ids = (chunk_id,) if chunk_id else ()
-        trace.fresh = trace.fresh[len(taken.fresh) :]
-        if not trace.fresh:
-            self._with_fresh.pop(trace.trace_id, None)
+        # What arrived after the snapshot was taken stays.
+        trace.journaled = trace.journaled[len(taken.journaled) :]
+        if not trace.journaled:
+            self._in_journal.pop(trace.trace_id, None)
         self._grow(trace, len(remaining) - taken.record_count, size_of(remaining) - taken.size)
 
     def _is_full(self) -> bool:
         return self._size > self.limits.size * HEADROOM or len(self._schedule.traces) > self.limits.traces * HEADROOM
 
     def _has_room(self) -> bool:
-        behind = self._schedule.lag(self._heard_until()) > MAX_LAG_SECONDS
+        behind = self._schedule.lag(self.in_transit.watermark()) > MAX_LAG_SECONDS
         return not (behind or self._is_full() or self._journal_size > self.limits.journal_size * 2)
 
-    def _needing_attention(self, now: float) -> Iterator[tuple[OpenTrace, Cause | None]]:
-        excess_size, excess_traces = self._size - self.limits.size, len(self._schedule.traces) - self.limits.traces
-        for trace in self._schedule.expendable() if excess_size > 0 or excess_traces > 0 else ():
-            yield trace, Cause.EVICTED
-            excess_size, excess_traces = excess_size - trace.size, excess_traces - 1
-            if excess_size <= 0 and excess_traces <= 0:
-                break
-        yield from ((trace, None) for trace in self._schedule.due(now))
-        yield from ((trace, Cause.ABANDONED) for trace in self._schedule.abandoned(now))
+    def _to_examine(self, watermark: float) -> Iterator[tuple[OpenTrace, Cause | None]]:
+        if excess := Excess(self._size - self.limits.size, len(self._schedule.traces) - self.limits.traces):
+            yield from self._eviction.choose(excess, self._now())
+        yield from ((trace, None) for trace in self._schedule.due(watermark))
+        yield from ((trace, Cause.ABANDONED) for trace in self._schedule.abandoned(watermark))
 
     def _journal_horizon(self) -> int:
         """The oldest journal entry that may stay."""
@@ -274,19 +273,19 @@ class SpanBuffer:
             size -= entry.size
         return self._next_request
 
-    def _oldest_fresh(self, horizon: int) -> list[Chunk]:
+    def _oldest_journaled(self, horizon: int) -> list[Chunk]:
         moving, records = [], 0
-        for trace in self._with_fresh.values():
-            if trace.first_request >= horizon or records >= TURN_RECORDS:
+        for trace in self._in_journal.values():
+            if trace.first_request >= horizon or records >= SWEEP_RECORDS:
                 break
-            moving.append(Chunk(trace.trace_id, trace.fresh, trace.ending or bool(trace.known_since)))
-            records += len(trace.fresh)
+            moving.append(Chunk(trace.trace_id, trace.journaled, trace.state is ENDING or bool(trace.known_since)))
+            records += len(trace.journaled)
         return moving
 
-    def _cut_journal(self, needed: int) -> None:
+    def _truncate_journal(self, needed: int) -> None:
         if not self._journal or self._journal[0].id >= needed:
             return
-        self._store.cut_journal(needed)
+        self._store.truncate_journal(needed)
         while self._journal and self._journal[0].id < needed:
             self._journal_size -= self._journal.popleft().size
         self._changed.notify_all()

@@ -2,7 +2,7 @@
 
 A request is written once, whole, to the journal. Most runs end while their spans are still in memory as well, and
 are never read back. The spans of those that last longer move into chunks, one trace to a row, so that the journal can
-be cut and a long run never has to read other runs' spans.
+be truncated and a long run never has to read other runs' spans.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,10 +32,12 @@ MIGRATIONS: tuple[Migration, ...] = (_VERSION_1,)
 
 
 class Chunk(NamedTuple):
+    """Some of one trace's records. They are read back grouped by resource and scope, not in this order."""
+
     trace_id: bytes
     records: Sequence[Record]
-    watch: bool
-    """The trace must be examined soon after a restart."""
+    may_have_ended: bool
+    """The trace must be examined soon after a restart. Its column is `watch`."""
 
 
 class StoredChunk(NamedTuple):
@@ -43,7 +45,7 @@ class StoredChunk(NamedTuple):
     trace_id: bytes
     record_count: int
     size: int
-    watch: bool
+    may_have_ended: bool
 
 
 def size_of(records: Sequence[Record]) -> int:
@@ -51,6 +53,8 @@ def size_of(records: Sequence[Record]) -> int:
 
 
 class BufferStore:
+    """The journal and the chunks, in SQLite. Each method that writes is one commit."""
+
     def __init__(self, data_dir: Path, *, durable: bool = True) -> None:
         self._database = Database(data_dir / FILE_NAME, MIGRATIONS, durable=durable)
         with self._database.reading() as transaction:
@@ -60,7 +64,7 @@ class BufferStore:
         with self._database.writing() as transaction:
             transaction.execute("INSERT OR REPLACE INTO journal VALUES (?, ?, ?)", request_id, signal, request)
 
-    def cut_journal(self, before: int) -> None:
+    def truncate_journal(self, before: int) -> None:
         with self._database.writing() as transaction:
             transaction.execute("DELETE FROM journal WHERE id < ?", before)
 
@@ -88,7 +92,7 @@ class BufferStore:
             return {}
         ids = {chunk.trace_id: self._last_chunk + number for number, chunk in enumerate(new, 1)}
         self._last_chunk += len(new)
-        rows = [(ids[key], key, len(records), size_of(records), watch, pack(records)) for key, records, watch in new]
+        rows = [(ids[key], key, len(records), size_of(records), ended, pack(records)) for key, records, ended in new]
         with self._database.writing() as transaction:
             transaction.rows_among("DELETE FROM chunks WHERE id IN ({})", old)
             transaction.execute_each("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", rows)

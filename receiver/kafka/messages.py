@@ -14,16 +14,18 @@ from tracescore.receiver.otlp.signals import LOGS, MAX_REQUEST_BYTES, TRACES, Un
 SIGNAL_HEADER = "otelcol.signal"
 
 _ADVICE = {
-    "undecodable": "it is passed over; the Collector's encoding must be otlp_proto",
-    "too_large": "it is over 64 MiB, and is passed over",
-    "other_signal": "it holds neither traces nor logs, and is passed over",
+    "undecodable": "it is skipped; the Collector's encoding must be otlp_proto",
+    "too_large": "it is over 64 MiB, and is skipped",
+    "other_signal": "it holds neither traces nor logs, and is skipped",
     "unkeyed": "runs may be split between replicas; set partition_traces_by_id and partition_logs_by_trace_id",
 }
 
 log = structlog.get_logger()
 
 
-class Messages:
+class MessageDecoder:
+    """Decodes messages, and counts those that cannot be used."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         self._records = RecordMetrics(registry)
         self._bad = Counter(
@@ -39,20 +41,20 @@ class Messages:
     def read(self, key: object, value: bytes, signal_name: object, selectors: Sequence[SpanSelector]) -> Batch:
         """`signal_name` is the message's header, and one without it holds traces. A bad message gives no records."""
         if signal_name not in (None, b"traces", b"logs"):
-            return self._complain("other_signal")
+            return self._count_bad("other_signal")
         if len(value) > MAX_REQUEST_BYTES:
-            return self._complain("too_large")
+            return self._count_bad("too_large")
         signal = LOGS if signal_name == b"logs" else TRACES
         try:
             batch = sort_by_trace(from_protobuf(signal, value), selectors)
         except Undecodable:
-            return self._complain("undecodable")
+            return self._count_bad("undecodable")
         if batch.traces and not key:
-            self._complain("unkeyed")
+            self._count_bad("unkeyed")
         self._records.count(signal, batch)
         return batch
 
-    def _complain(self, reason: str) -> Batch:
+    def _count_bad(self, reason: str) -> Batch:
         self._bad.labels(reason).inc()
         if reason not in self._logged:
             self._logged.add(reason)

@@ -2,23 +2,24 @@
 
 import math
 import shutil
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tracescore.common.clock import Clock
-from tracescore.core.otlp.records import Record
 from tracescore.receiver.buffer.span_buffer import Limits, Snapshot, SpanBuffer
 from tracescore.receiver.buffer.store import BufferStore
+from tracescore.receiver.kafka.offsets import TraceOffsets
 from tracescore.receiver.kafka.stream_time import StreamTime
 from tracescore.receiver.otlp.batch import Batch
 from tracescore.receiver.runs.completion import Examination, Rules
 
-MARK_SECONDS = 10.0
+DATE_SAMPLE_SECONDS = 10.0
+"""How often an offset's date is noted, to tell how old a checkpoint is."""
 
 
-class Mark(NamedTuple):
+class DatedOffset(NamedTuple):
     """Everything before `offset` was written by `date`."""
 
     offset: int
@@ -26,7 +27,7 @@ class Mark(NamedTuple):
 
 
 class Partition:
-    """Kafka is its journal, so its files are scratch."""
+    """One Kafka partition, with a span buffer of its own. Kafka can replay it, so its files are temporary."""
 
     def __init__(self, folder: Path, rules: Rules, limits: Limits, clock: Clock) -> None:
         folder.mkdir(parents=True)
@@ -34,30 +35,30 @@ class Partition:
         self.time = StreamTime(clock)
         self.buffer = SpanBuffer(self._store, rules, limits, self.time)
         self._position: int | None = None
-        self._end = Mark(0, -math.inf)
-        self._offsets: dict[bytes, list[int]] = {}
-        """For each open trace, the offset of each record, in the buffer's order."""
-        self._marks: deque[Mark] = deque()
+        self._end = DatedOffset(0, -math.inf)
+        self._offsets: defaultdict[bytes, TraceOffsets] = defaultdict(TraceOffsets)
+        self._dates: deque[DatedOffset] = deque()
         self._replay_from: float | None = None
 
     def add(self, offset: int, date: float, size: int, batch: Batch) -> None:
+        """Buffer one message, which was written at `date`."""
         # A Collector that empties its queue writes hours of runs in seconds. Counting a quarter of the buffer as the
         # settling time lets the finished ones leave before they crowd out those that are still open.
         limits, settle = self.buffer.limits, self.buffer.rules.settle
         self.time.reach(date, at_least=4 * settle * max(size / limits.size, len(batch.traces) / limits.traces))
         self._position = offset + 1
-        if date > (self._marks[-1].date if self._marks else 0) + MARK_SECONDS:
-            self._marks.append(Mark(offset, min(date, self._clock.time())))
+        if date > (self._dates[-1].date if self._dates else 0) + DATE_SAMPLE_SECONDS:
+            self._dates.append(DatedOffset(offset, min(date, self._clock.time())))
         if batch.traces:
             self.buffer.add_replayable(batch, size)
         for trace_id, records in batch.traces.items():
-            self._offsets.setdefault(trace_id, []).extend([offset] * len(records))
+            self._offsets[trace_id].add(offset, records)
 
     def note_position(self, offset: int) -> None:
         """The next message will have at least this offset."""
         self._position = max(offset, self._position or 0)
 
-    def note_end(self, end: Mark) -> None:
+    def note_end(self, end: DatedOffset) -> None:
         self._end = end
 
     def catch_up(self) -> None:
@@ -65,22 +66,21 @@ class Partition:
         if self._position is not None and self._position >= self._end.offset:
             self.time.reach(self._end.date)
 
-    def finish(self, outcomes: Sequence[tuple[Snapshot, Examination]], loaded: Sequence[list[Record]]) -> None:
+    def finish(self, outcomes: Sequence[tuple[Snapshot, Examination]]) -> None:
         self.buffer.finish(outcomes)
-        for (snapshot, result), records in zip(outcomes, loaded, strict=True):
+        for snapshot, result in outcomes:
             trace_id = snapshot.trace.trace_id
             if not result.remaining:
                 del self._offsets[trace_id]
-            elif len(result.remaining) < len(records):
-                offset_of = dict(zip([encoded for _, encoded in records], self._offsets[trace_id], strict=True))
-                self._offsets[trace_id] = [offset_of[encoded] for _, encoded in result.remaining]
+            elif len(result.remaining) < snapshot.record_count:
+                self._offsets[trace_id].keep_only(result.remaining)
 
     def checkpoint(self) -> int | None:
         """The oldest offset that is still needed, or None before anything is known."""
-        offset = min(map(min, self._offsets.values()), default=self._position)
-        while offset is not None and len(self._marks) > 1 and self._marks[1].offset <= offset:
-            self._marks.popleft()
-        self._replay_from = self._marks[0].date if self._offsets and self._marks else None
+        offset = min(map(TraceOffsets.oldest, self._offsets.values()), default=self._position)
+        while offset is not None and len(self._dates) > 1 and self._dates[1].offset <= offset:
+            self._dates.popleft()
+        self._replay_from = self._dates[0].date if self._offsets and self._dates else None
         return offset
 
     def unread(self) -> int:

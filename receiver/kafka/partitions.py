@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tracescore.common.clock import Clock
 from tracescore.core.otlp.records import Record
 from tracescore.core.selector import SpanSelector
-from tracescore.receiver.buffer.span_buffer import TURN_BYTES, TURN_RECORDS, BufferState, Limits, Snapshot
+from tracescore.receiver.buffer.span_buffer import SWEEP_BYTES, SWEEP_RECORDS, BufferState, Limits, Snapshot
 from tracescore.receiver.kafka.partition import Partition
 from tracescore.receiver.runs.completion import Examination, Rules
 
@@ -19,12 +19,12 @@ FOLDER_NAME = "kafka-scratch"
 class _Taken(NamedTuple):
     partition: Partition
     snapshots: list[Snapshot]
-    loaded: list[list[Record]]
 
 
 class Partitions:
-    """One thread reads and sweeps by turns, so no partition comes or goes between `take` and `finish`.
+    """A `Buffer` over all the Kafka partitions that this replica owns.
 
+    One thread alternates between reading and sweeping, so no partition comes or goes between `take` and `finish`.
     Other threads may call `state`, `all` and `select_roots_by`.
     """
 
@@ -64,27 +64,25 @@ class Partitions:
                 snapshot.clock_offset = clock_offset
                 records, size = records + snapshot.record_count, size + snapshot.size
             if snapshots:
-                self._taken.append(_Taken(partition, snapshots, []))
+                self._taken.append(_Taken(partition, snapshots))
                 everything += snapshots
-            if more or records >= TURN_RECORDS or size >= TURN_BYTES:
+            if more or records >= SWEEP_RECORDS or size >= SWEEP_BYTES:
                 return everything, True
         return everything, False
 
     def load(self, snapshots: Sequence[Snapshot]) -> list[list[Record]]:
-        for taken in self._taken:
-            taken.loaded[:] = taken.partition.buffer.load(taken.snapshots)
-        return [records for taken in self._taken for records in taken.loaded]
+        return [records for taken in self._taken for records in taken.partition.buffer.load(taken.snapshots)]
 
     def finish(self, outcomes: Sequence[tuple[Snapshot, Examination]]) -> None:
         results = {snapshot.trace: result for snapshot, result in outcomes}
         # A partition leaves the list only once it is done, so that this can be repeated after a full disk.
         while self._taken:
-            partition, snapshots, loaded = self._taken[-1]
-            partition.finish([(snapshot, results[snapshot.trace]) for snapshot in snapshots], loaded)
+            partition, snapshots = self._taken[-1]
+            partition.finish([(snapshot, results[snapshot.trace]) for snapshot in snapshots])
             self._taken.pop()
 
-    def tidy(self, *, move: bool = True) -> bool:
-        return sum(partition.buffer.tidy(move=move) for partition in self.all()) > 0
+    def compact(self, *, move: bool = True) -> bool:
+        return sum(partition.buffer.compact(move=move) for partition in self.all()) > 0
 
     def _share_limits(self) -> None:
         """A partition may use the room that the others leave, and is never pushed below an equal share."""

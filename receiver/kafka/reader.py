@@ -12,11 +12,11 @@ from confluent_kafka.admin import AdminClient
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
 from tracescore.receiver.kafka.log_ends import LogEnds
-from tracescore.receiver.kafka.messages import SIGNAL_HEADER, Messages
+from tracescore.receiver.kafka.messages import SIGNAL_HEADER, MessageDecoder
 from tracescore.receiver.kafka.partitions import Partitions
 from tracescore.receiver.kafka.settings import KafkaSettings
 
-TURN_SECONDS, TURN_BYTES = 0.25, 4 * 2**20
+READ_SECONDS, READ_BYTES = 0.25, 4 * 2**20
 COMMIT_SECONDS = 2.0
 CONNECT_SECONDS = 10.0
 
@@ -36,12 +36,12 @@ log = structlog.get_logger()
 
 
 class Reader:
-    """For one thread. Creating it raises UserError if the topic cannot be reached."""
+    """The Kafka consumer, for one thread. Creating it raises UserError if the topic cannot be reached."""
 
-    def __init__(self, settings: KafkaSettings, partitions: Partitions, messages: Messages, clock: Clock) -> None:
+    def __init__(self, settings: KafkaSettings, partitions: Partitions, messages: MessageDecoder, clock: Clock) -> None:
         self._topic, self._partitions, self._messages, self._clock = settings.topic, partitions, messages, clock
         self._committed_at = clock.monotonic()
-        self._last_complaint: object = None
+        self._last_error_code: object = None
         connection = settings.connection() | {"logger": logging.getLogger("kafka")}
         self._ends = LogEnds(_connect(connection, settings.topic), settings.topic, clock)
         timeout_ms = int(settings.session_timeout * 1000)
@@ -52,15 +52,15 @@ class Reader:
         )
 
     def read(self) -> None:
-        """Take in one turn's messages. Nothing more is read until this is called again."""
+        """Buffer messages for a moment. Nothing more is read until this is called again."""
         owned, clock = self._partitions.owned, self._clock
         if clock.monotonic() >= self._committed_at + COMMIT_SECONDS:
             self._commit(owned, wait=False)
         self._ends.ask(owned)
-        deadline, size = clock.monotonic() + TURN_SECONDS, 0
-        while size < TURN_BYTES and (left := deadline - clock.monotonic()) > 0:
+        deadline, size = clock.monotonic() + READ_SECONDS, 0
+        while size < READ_BYTES and (left := deadline - clock.monotonic()) > 0:
             if (message := self._consumer.poll(left)) is not None:
-                size += self._take_in(message)
+                size += self._buffer_message(message)
         ends = self._ends.answers()
         for number, partition in owned.items():
             if number in ends:
@@ -75,10 +75,10 @@ class Reader:
         """Commits and leaves the group, so that the others take over at once."""
         self._consumer.close()
 
-    def _take_in(self, message: Message) -> int:
+    def _buffer_message(self, message: Message) -> int:
         error, offset = message.error(), message.offset()
         if error and error.code() != KafkaError._PARTITION_EOF:
-            self._complain("cannot read from Kafka", error)
+            self._log_error("cannot read from Kafka", error)
             return 0
         partition = self._partitions.owned.get(message.partition())  # type: ignore[arg-type]
         if partition is None or offset is None:
@@ -95,36 +95,36 @@ class Reader:
         """A commit that fails costs only a longer replay."""
         self._committed_at, owned = self._clock.monotonic(), self._partitions.owned
         offsets = {number: owned[number].checkpoint() for number in numbers if number in owned}
-        places = [TopicPartition(self._topic, number, at) for number, at in offsets.items() if at is not None]
+        partitions = [TopicPartition(self._topic, number, at) for number, at in offsets.items() if at is not None]
         with suppress(KafkaException):
-            if places:
-                self._consumer.commit(offsets=places, asynchronous=not wait)  # type: ignore[call-overload]
+            if partitions:
+                self._consumer.commit(offsets=partitions, asynchronous=not wait)  # type: ignore[call-overload]
 
     def _on_commit(self, error: KafkaError | None, _: object) -> None:
         if error and error.code() not in (KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION):
-            self._complain("cannot commit offsets", error)
+            self._log_error("cannot commit offsets", error)
 
-    def _on_assign(self, _: object, places: Sequence[TopicPartition]) -> None:
-        for place in places:
-            self._partitions.assign(place.partition)
-        if places:
-            log.info("partitions assigned", partitions=[place.partition for place in places])
+    def _on_assign(self, _: object, partitions: Sequence[TopicPartition]) -> None:
+        for each in partitions:
+            self._partitions.assign(each.partition)
+        if partitions:
+            log.info("partitions assigned", partitions=[each.partition for each in partitions])
 
-    def _on_revoke(self, consumer: object, places: Sequence[TopicPartition]) -> None:
-        self._commit([place.partition for place in places], wait=True)
-        self._on_lost(consumer, places)
+    def _on_revoke(self, consumer: object, partitions: Sequence[TopicPartition]) -> None:
+        self._commit([each.partition for each in partitions], wait=True)
+        self._on_lost(consumer, partitions)
 
-    def _on_lost(self, _: object, places: Sequence[TopicPartition]) -> None:
-        for place in places:
-            self._partitions.revoke(place.partition)
-        log.info("partitions given up", partitions=[place.partition for place in places])
+    def _on_lost(self, _: object, partitions: Sequence[TopicPartition]) -> None:
+        for each in partitions:
+            self._partitions.revoke(each.partition)
+        log.info("partitions given up", partitions=[each.partition for each in partitions])
 
-    def _complain(self, event: str, error: KafkaError) -> None:
+    def _log_error(self, event: str, error: KafkaError) -> None:
         if error.fatal():
             raise UserError(f"{event}: {error.str()}")
-        if error.code() != self._last_complaint:
+        if error.code() != self._last_error_code:
             log.warning(event, error=error.str())
-        self._last_complaint = error.code()
+        self._last_error_code = error.code()
 
 
 def _connect(connection: dict[str, Any], topic: str) -> AdminClient:

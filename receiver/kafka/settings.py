@@ -41,7 +41,7 @@ class KafkaSettings(Options):
         return given | {"tls": {}} if isinstance(given, dict) and given.get("tls", {}) in (None, True) else given
 
     def connection(self) -> dict[str, Any]:
-        """As librdkafka names them."""
+        """The connection's settings, as librdkafka names them."""
         properties = {
             "bootstrap.servers": ",".join(map(str, self.brokers)),
             "client.id": "tracescore",

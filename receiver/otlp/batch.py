@@ -29,6 +29,8 @@ _FULLSEND_SCORE = "fullsend.eval_measure"
 
 @dataclass
 class Batch:
+    """One request's records by trace id, and counts of those that were left out."""
+
     traces: dict[bytes, list[Record]] = field(default_factory=dict)
     may_have_ended: set[bytes] = field(default_factory=set)
     """Traces that gained a span which could be, or reveal, a run's root."""

@@ -1,14 +1,16 @@
 """OTLP over gRPC."""
 
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import ParamSpec, TypeVar
 
 import grpc
 
 from tracescore.common.address import HostPort
 from tracescore.common.web_server import cannot_listen
+from tracescore.receiver.otlp.in_transit import InTransit
 from tracescore.receiver.otlp.intake import BODY_SECONDS, Intake, Problem, Refusal
 from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
 from tracescore.receiver.otlp.signals import MAX_REQUEST_BYTES, SIGNALS, Signal
@@ -26,8 +28,27 @@ _OPTIONS = (
     ("grpc.keepalive_timeout_ms", 10_000),
 )
 
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class Workers(ThreadPoolExecutor):
+    """gRPC submits a call as soon as its headers arrive, so it is in transit while it waits for a worker too."""
+
+    def __init__(self, in_transit: InTransit) -> None:
+        super().__init__(WORKERS, "grpc")
+        self._in_transit = in_transit
+
+    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
+        request = self._in_transit.begin()
+        future = super().submit(fn, *args, **kwargs)
+        future.add_done_callback(lambda _: self._in_transit.end(request))
+        return future
+
 
 class GrpcServer:
+    """Listens from when it is created until `stop`."""
+
     def __init__(
         self, intake: Intake, address: HostPort, tls: ServerTls | None, body_seconds: float = BODY_SECONDS
     ) -> None:
@@ -39,7 +60,7 @@ class GrpcServer:
             )
             for signal in SIGNALS.values()
         ]
-        self._server = grpc.server(ThreadPoolExecutor(WORKERS, "grpc"), handlers, options=_OPTIONS)
+        self._server = grpc.server(Workers(intake.in_transit), handlers, options=_OPTIONS)
         try:
             where = str(address)
             port = self._server.add_secure_port(where, tls.for_grpc()) if tls else self._server.add_insecure_port(where)
@@ -60,15 +81,11 @@ class GrpcServer:
             context.abort(refusal.problem.code, str(refusal))
 
     def _read(self, stream: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-        def give_up() -> None:
-            self._intake.refusal(Problem.STALLED, "")
-            context.cancel()
-
-        timer = threading.Timer(self._body_seconds, give_up)
+        timer = threading.Timer(self._body_seconds, context.cancel)
         timer.start()
         try:
             return next(stream)
-        except StopIteration:
-            raise self._intake.refusal(Problem.STALLED, "the request never came") from None
+        except (StopIteration, grpc.RpcError):
+            raise self._intake.refusal(Problem.STALLED, "the request did not arrive whole and in time") from None
         finally:
             timer.cancel()

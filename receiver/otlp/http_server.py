@@ -1,9 +1,7 @@
 """OTLP over HTTP, in protobuf and JSON."""
 
 import asyncio
-import gzip
 import io
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,6 +9,7 @@ from aiohttp import web
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from tracescore.receiver.decompression import ENCODINGS, Corrupt, TooLarge, decompress
 from tracescore.receiver.otlp.intake import BODY_SECONDS, RETRY_SECONDS, Intake, Problem, Refusal
 from tracescore.receiver.otlp.json_decoding import from_json
 from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
@@ -42,10 +41,11 @@ class _Handler:
         received = io.BytesIO()
         try:
             self._intake.authenticate(request.headers.get("Authorization", ""))
-            gzipped = self._check_headers(request)
-            await self._read(request, received)
-            accept = partial(self._accept, signal, received.getvalue(), request.content_type, gzipped)
-            answer = await asyncio.get_running_loop().run_in_executor(self._workers, accept)
+            encoding = self._check_headers(request)
+            with self._intake.in_transit.request():
+                await self._read(request, received)
+                accept = partial(self._accept, signal, received.getvalue(), request.content_type, encoding)
+                answer = await asyncio.get_running_loop().run_in_executor(self._workers, accept)
             return _response(request, answer, 200)
         except Refusal as refusal:
             response = _response(request, refusal.status(), refusal.problem.http_status)
@@ -55,16 +55,18 @@ class _Handler:
         finally:
             self._held -= received.tell()
 
-    def _check_headers(self, request: web.Request) -> bool:
-        """Returns whether the body is gzipped."""
+    def _check_headers(self, request: web.Request) -> str | None:
+        """Returns the body's compression, if it has any."""
         encoding = request.headers.get("Content-Encoding", "").lower()
         if request.content_type not in _DECODERS:
             raise self._intake.refusal(Problem.UNSUPPORTED, f"Content-Type must be {PROTOBUF} or {JSON}")
-        if encoding not in ("", "identity", "gzip"):
-            raise self._intake.refusal(Problem.UNSUPPORTED, "Content-Encoding must be gzip or absent")
+        if encoding not in ("", "identity", *ENCODINGS):
+            raise self._intake.refusal(
+                Problem.UNSUPPORTED, f"Content-Encoding must be {', '.join(ENCODINGS)} or absent"
+            )
         if (request.content_length or 0) > MAX_REQUEST_BYTES:
             raise self._intake.refusal(Problem.TOO_LARGE, _TOO_LARGE)
-        return encoding == "gzip"
+        return encoding if encoding in ENCODINGS else None
 
     async def _read(self, request: web.Request, received: io.BytesIO) -> None:
         try:
@@ -78,15 +80,14 @@ class _Handler:
         except (TimeoutError, ConnectionError, web.RequestPayloadError):
             raise self._intake.refusal(Problem.STALLED, "the body did not arrive whole and in time") from None
 
-    def _accept(self, signal: Signal, body: bytes, content_type: str, gzipped: bool) -> Message:
-        if gzipped:
-            try:
-                body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
-            except (OSError, EOFError, zlib.error):
-                raise self._intake.refusal(Problem.UNDECODABLE, "the body is not valid gzip") from None
-        if len(body) > MAX_REQUEST_BYTES:
-            raise self._intake.refusal(Problem.TOO_LARGE, f"{_TOO_LARGE} once inflated")
-        return self._intake.accept(signal, body, _DECODERS[content_type])
+    def _accept(self, signal: Signal, body: bytes, content_type: str, encoding: str | None) -> Message:
+        try:
+            inflated = decompress(encoding, body, MAX_REQUEST_BYTES) if encoding else body
+        except Corrupt:
+            raise self._intake.refusal(Problem.UNDECODABLE, f"the body is not valid {encoding}") from None
+        except TooLarge:
+            raise self._intake.refusal(Problem.TOO_LARGE, f"{_TOO_LARGE} once inflated") from None
+        return self._intake.accept(signal, inflated, _DECODERS[content_type])
 
 
 def _response(request: web.Request, message: Message, status: int) -> web.Response:

@@ -22,7 +22,7 @@ from tracescore.receiver.otlp.sink import Overloaded, Sink
 RETRY_SECONDS = 1
 BODY_SECONDS = 30.0
 LARGE_BYTES = 4 * 2**20
-"""A request takes several times its size while it is decoded, so those above this take turns."""
+"""A request takes several times its size while it is decoded, so those above this go one at a time."""
 
 log = structlog.get_logger()
 
@@ -44,6 +44,8 @@ class Problem(Enum):
 
 
 class Refusal(Exception):
+    """None of the request was kept. Make one with `Intake.refusal`."""
+
     def __init__(self, problem: Problem, message: str) -> None:
         super().__init__(message)
         self.problem = problem
@@ -56,10 +58,13 @@ class Refusal(Exception):
 
 
 class Intake:
+    """Checks, decodes and buffers requests. A server keeps each one `in_transit` from its start to its answer."""
+
     def __init__(self, buffer: Sink, token: SecretStr | None, registry: CollectorRegistry) -> None:
         self._buffer, self._token = buffer, token
+        self.in_transit = buffer.in_transit
         self._storage_failing = False
-        self._large_turn = threading.Lock()
+        self._one_large_at_a_time = threading.Lock()
         self._records = RecordMetrics(registry)
         self._refused = Counter(
             "tracescore_requests_refused", "Requests that were refused whole.", ["reason"], registry=registry
@@ -74,7 +79,7 @@ class Intake:
     def accept(self, signal: Signal, body: bytes, decode: Callable[[Signal, bytes], Decoded]) -> Message:
         """The OTLP response, given only once the request is on disk. Raises Refusal."""
         try:
-            with self._buffer.in_transit.request(), self._large_turn if len(body) > LARGE_BYTES else nullcontext():
+            with self._one_large_at_a_time if len(body) > LARGE_BYTES else nullcontext():
                 batch = self._buffer.add(decode(signal, body))
         except Undecodable as error:
             raise self.refusal(Problem.UNDECODABLE, str(error)) from None
@@ -91,5 +96,8 @@ class Intake:
         return signal.response(partial_success=partial if batch.rejected.total() else None)
 
     def refusal(self, problem: Problem, message: str) -> Refusal:
+        """Counts a refusal, and returns it to be raised. Runs wait for a request that will be sent again."""
         self._refused.labels(problem.reason).inc()
+        if problem.retryable:
+            self.in_transit.expect_retry()
         return Refusal(problem, message)

@@ -26,7 +26,7 @@ def from_protobuf(signal: Signal, body: bytes) -> Decoded:
 
 def _salvage(signal: Signal, body: bytes) -> Decoded:
     resources, scopes, items = signal.levels
-    envelope = _mended(signal.request, body)
+    envelope = _repaired(signal.request, body)
     malformed = 0
     for group in getattr(envelope, resources):
         for scoped in getattr(group, scopes):
@@ -34,27 +34,27 @@ def _salvage(signal: Signal, body: bytes) -> Decoded:
             kept = [encoded for item in encoded_items if (encoded := _readable(signal, item)) is not None]
             malformed += len(encoded_items) - len(kept)
             encoded_items[:] = kept
-    mended = envelope.SerializeToString()
-    return Decoded(signal, signal.request.FromString(mended), mended, malformed)
+    repaired = envelope.SerializeToString()
+    return Decoded(signal, signal.request.FromString(repaired), repaired, malformed)
 
 
 def _readable(signal: Signal, encoded: bytes) -> bytes | None:
     try:
         if not signal.can_read(encoded):
-            encoded = _mended(signal.item, encoded).SerializeToString()
+            encoded = _repaired(signal.item, encoded).SerializeToString()
     except DecodeError:
         return None
     return encoded if signal.can_read(encoded) else None
 
 
-def _mended(message_type: type[Message], encoded: bytes) -> Any:
-    message = _forgiving(message_type.DESCRIPTOR).FromString(encoded)
-    _mend_strings(message, message_type.DESCRIPTOR)
+def _repaired(message_type: type[Message], encoded: bytes) -> Any:
+    message = _lenient(message_type.DESCRIPTOR).FromString(encoded)
+    _repair_strings(message, message_type.DESCRIPTOR)
     return message
 
 
 @cache
-def _forgiving(descriptor: Any) -> Any:
+def _lenient(descriptor: Any) -> Any:
     """The same message with its strings, and any spans or log records in it, left as bytes."""
 
     def leave_as_bytes(message: DescriptorProto) -> None:
@@ -66,11 +66,11 @@ def _forgiving(descriptor: Any) -> Any:
     return variant(descriptor, leave_as_bytes)
 
 
-def _mend_strings(message: Any, original: Any) -> None:
+def _repair_strings(message: Any, original: Any) -> None:
     for field, value in message.ListFields():
         declared = original.fields_by_name[field.name]
         if field.message_type and declared.message_type:
             for child in [value] if isinstance(value, Message) else value:
-                _mend_strings(child, declared.message_type)
+                _repair_strings(child, declared.message_type)
         elif declared.type == declared.TYPE_STRING and isinstance(value, bytes):
             setattr(message, field.name, value.decode(errors="replace").encode())

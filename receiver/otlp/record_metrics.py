@@ -8,8 +8,8 @@ from tracescore.receiver.otlp.signals import SIGNALS, Signal
 
 class RecordMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(fate: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"tracescore_records_{fate}", meaning, ["signal", *labels], registry=registry)
+        def counter(outcome: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"tracescore_records_{outcome}", meaning, ["signal", *labels], registry=registry)
 
         accepted = counter("accepted", "Spans and log records written to the buffer.")
         ignored = counter("ignored", "Scores that came back, and log records without message content.")

@@ -57,7 +57,7 @@ class Examination:
     waiting: bool = False
     """An agent span has ended, but its ancestors have not arrived."""
     only_plain_traffic: bool = False
-    """All that remains is finished traffic with no sign of an agent."""
+    """Nothing that remains shows any sign of an agent."""
 
 
 def examine(
@@ -159,12 +159,18 @@ def _close_the_rest(
 
 def _drop_plain(spans: list[Span], ended: set[bytes], closing: bool, timing: Timing, result: Examination) -> list[Span]:
     """Plain spans go soon after their local root has ended. Until it has, an agent may yet turn up above them."""
-    unfinished = [] if closing else [span for span in spans if span.span_id not in ended]
-    if closing or timing.now >= timing.last_arrival + MAX_WAIT:
+    unfinished = [span for span in spans if span.span_id not in ended]
+    if timing.final is Cause.EVICTED:
+        result.remember.parents_of_closed_agents.update([span.parent_id for span in unfinished])
+    if closing:
+        result.dropped += len(spans)
+        return []
+    # A span that a dialect knows, such as fullsend's `sandbox_create`, may be the first of a run.
+    result.only_plain_traffic = not result.known_since and not any(span.convention for span in unfinished)
+    if timing.now >= timing.last_arrival + MAX_WAIT:
         result.dropped += len(spans) - len(unfinished)
         return unfinished
     if len(unfinished) < len(spans):
-        result.only_plain_traffic = not unfinished and not result.known_since
         _look_again_by(timing.last_arrival + MAX_WAIT, result)
     return spans
 
@@ -194,6 +200,7 @@ def _share_logs(
     if timing.final or _too_large(held, rules):
         result.dropped += len(held)
         return []
+    result.only_plain_traffic &= not held
     return held
 
 

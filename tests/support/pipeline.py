@@ -10,6 +10,9 @@ from support.telemetry import decoded
 from tracescore.receiver.buffer.run_metrics import RunMetrics
 from tracescore.receiver.buffer.span_buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer.store import BufferStore
+from tracescore.receiver.kafka.partition import DatedOffset
+from tracescore.receiver.kafka.partitions import Partitions
+from tracescore.receiver.otlp.batch import sort_by_trace
 from tracescore.receiver.runs.completion import Rules
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
@@ -59,8 +62,7 @@ class Pipeline:
         return SpanBuffer(self.store, rules, self._limits, self.clock)
 
     def send(self, trace, spans=None):
-        with self.buffer.in_transit.request():
-            return self.buffer.add(decoded(trace.request(spans)))
+        return self.buffer.add(decoded(trace.request(spans)))
 
     def wait(self, seconds):
         """Let time pass: second by second at first, then in strides."""
@@ -89,3 +91,50 @@ class Pipeline:
 
     def metric(self, name, **labels):
         return self.registry.get_sample_value(name, labels)
+
+
+class Replica(Pipeline):
+    """Reads from Kafka, without a broker: the test hands over messages and says where the log ends."""
+
+    def _open_buffer(self, rules):
+        self.log = []
+        return Partitions(self.folder, rules, self._limits, self.clock)
+
+    def read(self, trace, spans=None, **options):
+        self.write(trace.request(spans), **options)
+
+    def write(self, request, *, ago=0.0, number=0):
+        """A message that was written `ago` seconds before now."""
+        if number not in self.buffer.owned:
+            self.buffer.assign(number)
+        self.log.append((self.clock.time() - ago, decoded(request)))
+        self.read_again(len(self.log) - 1, number)
+
+    def read_again(self, offset, number=0):
+        date, message = self.log[offset]
+        self.buffer.owned[number].add(offset, date, len(message.encoded), sort_by_trace(message))
+        self.sweep()
+
+    def idle(self, seconds, *, unread=0, number=0):
+        """The brokers keep answering that the partition ends `unread` messages further on."""
+        for _ in range(seconds):
+            self.clock.sleep(1)
+            self.buffer.owned[number].note_position(len(self.log))
+            self.buffer.owned[number].note_end(DatedOffset(len(self.log) + unread, self.clock.time()))
+            self.buffer.owned[number].catch_up()
+            self.sweep()
+
+    def rebalance(self):
+        """A new owner reads partition 0 from the committed offset."""
+        committed = self.checkpoint()
+        self.buffer.assign(0)
+        for offset in range(committed, len(self.log)):
+            self.read_again(offset)
+
+    def checkpoint(self):
+        return self.buffer.owned[0].checkpoint()
+
+    def close(self):
+        self.ledger.close()
+        for number in list(self.buffer.owned):
+            self.buffer.revoke(number)

@@ -15,7 +15,7 @@ class TraceMemory:
     under_local_root: set[bytes] = field(default_factory=set)
     """Ids of spans between a local root and any agent: an agent span that turns up under one is a root."""
     parents_of_closed_agents: set[bytes] = field(default_factory=set)
-    """Ids of spans whose child agents were closed without them. A run that holds one is incomplete."""
+    """Ids of spans whose child agents were closed, or children evicted, first. A run that holds one is incomplete."""
     rootless: bool = False
     """The trace has had its one skip for spans without a root."""
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from tracescore.common.address import HostPort
 from tracescore.common.clock import Clock
-from tracescore.receiver.kafka.messages import Messages
+from tracescore.receiver.kafka.messages import MessageDecoder
 from tracescore.receiver.kafka.partitions import Partitions
 from tracescore.receiver.kafka.reader import Reader
 from tracescore.receiver.kafka.settings import KafkaSettings
@@ -17,12 +17,14 @@ from tracescore.service.threads import Threads
 
 
 class KafkaSource:
+    """One thread that reads from Kafka and sweeps."""
+
     def __init__(
         self, buffer: Partitions, settings: KafkaSettings, threads: Threads, registry: CollectorRegistry, clock: Clock
     ) -> None:
         self.buffer, self._threads = buffer, threads
-        self._reader = Reader(settings, buffer, Messages(registry), clock)
-        self._leaving, self._left = threading.Event(), threading.Event()
+        self._reader = Reader(settings, buffer, MessageDecoder(registry), clock)
+        self._stopping, self._stopped = threading.Event(), threading.Event()
         for name, meaning, read in (
             ("partitions", "Partitions that this replica owns.", lambda: len(buffer.owned)),
             ("lag_seconds", "How far behind the slowest partition is, or Kafka's silence.", self._reader.lag),
@@ -33,26 +35,26 @@ class KafkaSource:
 
     def start(self, sweep: Sweep, stack: ExitStack) -> dict[str, HostPort]:
         self._threads.start("kafka", partial(self._read_and_sweep, sweep))
-        stack.callback(self._leaving.set)
+        stack.callback(self._stopping.set)
         return {}
 
     def progress(self) -> Progress:
         return Progress(len(self.buffer.owned), self._reader.lag(), self._replay_seconds())
 
     def is_at_rest(self) -> bool:
-        return self._left.is_set()
+        return self._stopped.is_set()
 
-    def put_away(self) -> None:
+    def flush(self) -> None:
         pass
 
     def _read_and_sweep(self, sweep: Sweep) -> None:
-        """By turns, so that reading waits whenever scoring does, and no partition is revoked in mid-commit."""
+        """They alternate, so that reading waits whenever scoring does, and no partition is revoked in mid-commit."""
         with closing(self._reader):
-            while not self._leaving.is_set():
+            while not self._stopping.is_set():
                 self._reader.read()
                 while sweep():
                     pass
-        self._left.set()
+        self._stopped.set()
 
     def _replay_seconds(self) -> float:
         return max((partition.replay_seconds() for partition in self.buffer.all()), default=0.0)

@@ -21,6 +21,8 @@ MAX_SETTLING_SECONDS = 5.0
 
 
 class OtlpSource:
+    """The two OTLP servers, and a thread that sweeps."""
+
     def __init__(
         self, buffer: SpanBuffer, settings: Settings, threads: Threads, registry: CollectorRegistry, clock: Clock
     ) -> None:
@@ -43,10 +45,10 @@ class OtlpSource:
     def is_at_rest(self) -> bool:
         return self.buffer.is_at_rest()
 
-    def put_away(self) -> None:
+    def flush(self) -> None:
         # With the journal emptied into chunks, the next start has nothing to replay.
         with suppress(StorageError):
-            while self.buffer.tidy(everything=True):
+            while self.buffer.compact(everything=True):
                 pass
 
     def _let_runs_settle(self) -> None:

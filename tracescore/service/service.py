@@ -1,6 +1,6 @@
 """Starting the parts in order, and stopping them in reverse.
 
-Source -> Buffer -> Sweeper -> (JobRunner) -> Recorder -> Ledger -> Delivery -> destination
+SpanSource -> Buffer -> Sweeper -> (JobRunner) -> Recorder -> Ledger -> Delivery -> destination
 """
 
 import socket
@@ -39,7 +39,7 @@ from tracescore.service.otlp_source import OtlpSource
 from tracescore.service.page import open_page
 from tracescore.service.recorder import Listener, Recorder
 from tracescore.service.settings import ROWS_DESTINATION, Settings
-from tracescore.service.source import Source
+from tracescore.service.source import SpanSource
 from tracescore.service.sweeper import Sweeper
 from tracescore.service.threads import Threads
 from tracescore.store.ledger import Ledger
@@ -107,7 +107,7 @@ class Service:
             settings.manifests, self._ledger.digests, self._registry, self._adopt
         )
 
-    def _open_source(self, rules: Rules, stack: ExitStack) -> Source:
+    def _open_source(self, rules: Rules, stack: ExitStack) -> SpanSource:
         settings, threads, registry, clock = self._settings, self._threads, self._registry, self._clock
         limits = Limits(settings.buffer_limit, settings.max_open_traces, settings.abandon_after)
         if settings.kafka:
@@ -234,6 +234,6 @@ class Service:
         self._threads.stop.set()
         self._jobs.wake()
         if self._threads.join(seconds_each=2) and not self.failed:
-            self._source.put_away()
+            self._source.flush()
         with suppress(StorageError):
             self._ledger.fleet.leave()

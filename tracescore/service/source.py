@@ -18,7 +18,9 @@ class Progress(NamedTuple):
     replay_seconds: float = 0.0
 
 
-class Source(Protocol):
+class SpanSource(Protocol):
+    """Fills a buffer with spans, and runs the sweeper over it."""
+
     @property
     def buffer(self) -> Buffer: ...
 
@@ -30,5 +32,5 @@ class Source(Protocol):
     def is_at_rest(self) -> bool:
         """Whether stopping now would leave no ended run behind."""
 
-    def put_away(self) -> None:
-        """Called on a clean stop, once the sweeping has ended."""
+    def flush(self) -> None:
+        """Make the next start quick. Called on a clean stop, once the sweeping has ended."""

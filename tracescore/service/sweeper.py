@@ -46,7 +46,7 @@ class Sweeper:
         if snapshots:
             self._close_runs(snapshots)
         # Spans that are about to be scored are not worth moving out of the journal first.
-        return self._retry_on_storage_error(lambda: self._buffer.tidy(move=not more)) or more
+        return self._retry_on_storage_error(lambda: self._buffer.compact(move=not more)) or more
 
     def _close_runs(self, snapshots: Sequence[Snapshot]) -> None:
         trace_ids = [snapshot.trace.trace_id for snapshot in snapshots]

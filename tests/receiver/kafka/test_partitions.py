@@ -4,46 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from support.pipeline import HOUR, Pipeline
-from support.telemetry import decoded, fullsend_trace
-from tracescore.receiver.kafka.partition import Mark
-from tracescore.receiver.kafka.partitions import FOLDER_NAME, Partitions
-from tracescore.receiver.otlp.batch import sort_by_trace
-
-
-class Replica(Pipeline):
-    def _open_buffer(self, rules):
-        self.log = []
-        return Partitions(self.folder, rules, self._limits, self.clock)
-
-    def read(self, trace, spans=None, *, ago=0.0, number=0):
-        """A message that was written `ago` seconds before now."""
-        if number not in self.buffer.owned:
-            self.buffer.assign(number)
-        self.log.append((self.clock.time() - ago, decoded(trace.request(spans))))
-        self.read_again(len(self.log) - 1, number)
-
-    def read_again(self, offset, number=0):
-        date, message = self.log[offset]
-        self.buffer.owned[number].add(offset, date, len(message.encoded), sort_by_trace(message))
-        self.sweep()
-
-    def idle(self, seconds, *, unread=0, number=0):
-        """The brokers keep answering that the partition ends `unread` messages further on."""
-        for _ in range(seconds):
-            self.clock.sleep(1)
-            self.buffer.owned[number].note_position(len(self.log))
-            self.buffer.owned[number].note_end(Mark(len(self.log) + unread, self.clock.time()))
-            self.buffer.owned[number].catch_up()
-            self.sweep()
-
-    def checkpoint(self):
-        return self.buffer.owned[0].checkpoint()
-
-    def close(self):
-        self.ledger.close()
-        for number in list(self.buffer.owned):
-            self.buffer.revoke(number)
+from support.pipeline import HOUR, Replica
+from support.telemetry import fullsend_trace
+from tracescore.receiver.kafka.partitions import FOLDER_NAME
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry
 
 from support.commands import tracescore
 from support.telemetry import fullsend_trace
-from tracescore.receiver.kafka.messages import Messages
+from tracescore.receiver.kafka.messages import MessageDecoder
 from tracescore.receiver.kafka.settings import KafkaSettings
 
 DATABASE = "database_url: postgresql://u:p@127.0.0.1:1/d\n"
@@ -54,5 +54,7 @@ def test_a_tls_key_with_no_files_still_means_tls(tls):
 
 def test_spans_without_a_key_are_taken_and_counted():
     registry, trace = CollectorRegistry(), fullsend_trace()
-    assert Messages(registry).read(None, trace.request().SerializeToString(), None, ()).accepted == len(trace.spans)
+    assert MessageDecoder(registry).read(None, trace.request().SerializeToString(), None, ()).accepted == len(
+        trace.spans
+    )
     assert registry.get_sample_value("tracescore_kafka_bad_messages_total", {"reason": "unkeyed"}) == 1

@@ -6,11 +6,13 @@ import socket
 import ssl
 import threading
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import grpc
 import pytest
 import requests
 import trustme
+from cramjam import snappy
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -20,13 +22,16 @@ from pydantic import SecretStr
 from support.processes import eventually, http
 from support.telemetry import fullsend_trace, log_request, otlp_json
 from tracescore.common.address import HostPort
-from tracescore.common.errors import UserError
+from tracescore.common.errors import StorageError, UserError
 from tracescore.common.web_server import WebServer
-from tracescore.receiver.otlp import http_server
+from tracescore.receiver.decompression import zstd
+from tracescore.receiver.otlp import grpc_server, http_server
 from tracescore.receiver.otlp.grpc_server import GrpcServer
 from tracescore.receiver.otlp.http_server import JSON, PROTOBUF, otlp_application
+from tracescore.receiver.otlp.in_transit import InTransit
 from tracescore.receiver.otlp.intake import Intake
 from tracescore.receiver.otlp.signals import LOGS, MAX_REQUEST_BYTES, TRACES
+from tracescore.receiver.otlp.sink import Overloaded
 from tracescore.receiver.otlp.tls import ServerTls
 
 ANY_PORT = HostPort("127.0.0.1", 0)
@@ -69,6 +74,12 @@ def a_run():
     return fullsend_trace().request().SerializeToString()
 
 
+def await_watermark(server, *, held):
+    """Until the server has noticed a request's start or end. The clock moves a little, to see the watermark move."""
+    clock, in_transit = server.service.clock, server.service.buffer.in_transit
+    eventually(lambda: clock.sleep(2**-10) or (in_transit.watermark() < clock.monotonic()) == held, 10)
+
+
 def grpc_error(call):
     with pytest.raises(grpc.RpcError) as raised:
         call()
@@ -89,6 +100,7 @@ def test_every_encoding_is_accepted_and_answered_in_kind(listen):
         (200, PROTOBUF, b""),
     ]
     assert not server.export(a_run(), compression=grpc.Compression.Gzip).HasField("partial_success")
+    await_watermark(server, held=False)
     server.service.wait(2)
     assert server.service.labels() == ["pass"] * 6
 
@@ -219,3 +231,96 @@ def test_a_port_in_use_is_named(listen):
         GrpcServer(server.intake, server.rpc.address, None)
     with pytest.raises(UserError, match=f"cannot listen on {server.web.address}"):
         WebServer(otlp_application(server.intake), server.web.address)
+
+
+def split_run(server):
+    """Sends a run that passes without its last span, and returns the request that makes it fail."""
+    trace = fullsend_trace(unmatched=True)
+    server.service.send(trace, trace.spans[:-1])
+    return trace.request(trace.spans[-1:]).SerializeToString()
+
+
+def test_a_run_waits_for_an_http_body_that_is_still_arriving(listen, stack):
+    server = listen()
+    body = split_run(server)
+    client = start_of_request(server, stack, len(body), body[:20])
+    await_watermark(server, held=True)
+    server.service.wait(20)
+    client.sendall(body[20:])
+    assert client.recv(100).startswith(b"HTTP/1.1 200")
+    server.service.wait(2)
+    assert server.service.labels() == ["pass", "fail"]
+
+
+def test_a_run_waits_for_a_grpc_message_that_is_still_arriving(listen, stack):
+    server, released = listen(), threading.Event()
+    stack.callback(released.set)
+    body = split_run(server)
+
+    def slowly():
+        released.wait()
+        yield body
+
+    channel = stack.enter_context(grpc.insecure_channel(str(server.rpc.address)))
+    call = channel.stream_unary(f"/{TRACES.service}/Export").future(slowly())
+    await_watermark(server, held=True)
+    server.service.wait(20)
+    released.set()
+    call.result(30)
+    await_watermark(server, held=False)
+    server.service.wait(2)
+    assert server.service.labels() == ["pass", "fail"]
+
+
+def test_a_grpc_call_counts_from_when_it_began_to_wait_for_a_worker(clock, monkeypatch):
+    monkeypatch.setattr(grpc_server, "WORKERS", 1)
+    in_transit, released = InTransit(clock.monotonic), threading.Event()
+    with grpc_server.Workers(in_transit) as workers:
+        workers.submit(released.wait)
+        clock.sleep(1)
+        queued_at, queued = clock.monotonic(), workers.submit(in_transit.watermark)
+        clock.sleep(5)
+        released.set()
+    assert (queued.result(), in_transit.watermark()) == (queued_at, clock.monotonic())
+
+
+@pytest.mark.parametrize("reason", ["too many large requests", "stalled", "overloaded", "storage"])
+def test_a_run_waits_for_a_request_that_was_told_to_retry(listen, stack, monkeypatch, reason):
+    server = listen(body_seconds=0.2 if reason == "stalled" else 30)
+    body = split_run(server)
+    with monkeypatch.context() as patch:
+        if reason == "too many large requests":
+            patch.setattr(http_server, "MAX_HELD_BYTES", 10)
+        elif reason != "stalled":
+            error = Overloaded() if reason == "overloaded" else StorageError("the disk is full")
+            patch.setattr(server.service.buffer, "add", Mock(side_effect=error))
+        client = start_of_request(server, stack, len(body), body[:20] if reason == "stalled" else body)
+        assert client.recv(100).startswith(b"HTTP/1.1 503")
+    server.service.wait(7.5)
+    assert server.post(body).status_code == 200
+    server.service.wait(3)
+    assert server.service.labels() == ["pass", "fail"]
+
+
+def test_requests_that_are_refused_for_good_delay_no_run(listen, stack):
+    server = listen(token="s3cret")
+    server.service.send(fullsend_trace())
+    assert start_of_request(server, stack, 1000, b"abc").recv(100).startswith(b"HTTP/1.1 401")
+    assert grpc_error(lambda: server.export(a_run())).code() == grpc.StatusCode.UNAUTHENTICATED
+    assert server.post(b"\x0a\xff", headers={"Authorization": "Bearer s3cret"}).status_code == 400
+    await_watermark(server, held=False)
+    server.service.wait(2)
+    assert server.service.labels() == ["pass"] * 2
+
+
+@pytest.mark.parametrize(
+    ("encoding", "compress"),
+    [("zstd", zstd.compress), ("snappy", snappy.compress_raw), ("X-Snappy-Framed", snappy.compress)],
+)
+def test_zstd_and_snappy_are_read_under_the_same_limit(listen, monkeypatch, encoding, compress):
+    monkeypatch.setattr(http_server, "MAX_REQUEST_BYTES", 10_000)
+    server, bodies = listen(), [compress(a_run()), compress(bytes(10_001)), compress(a_run())]
+    bodies = [bytes(bodies[0]), bytes(bodies[1]), bytes(bodies[2])[:-5]]
+    assert [server.post(body, headers={"Content-Encoding": encoding}).status_code for body in bodies] == [200, 413, 400]
+    server.service.wait(2)
+    assert server.service.labels() == ["pass"] * 2
