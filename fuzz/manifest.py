@@ -12,10 +12,9 @@ from tracescore.common.errors import UserError
 from tracescore.receiver.files import read_runs
 from tracescore.scorers.manifests import measurement
 from tracescore.scorers.manifests.manifest_set import Manifests
-from tracescore.scorers.registry import BUILT_IN, find_scorer
 
 # No input may name code to import. Loading reads no other file: a judge's key is read only when it is called.
-measurement.find_scorer = lambda name, folder: find_scorer(name, folder) if name in BUILT_IN else None
+measurement.find_custom = lambda name, folder: None
 
 RUN = next(read_runs([FIXTURES / "frameworks" / "pydantic-ai.jsonl.gz"], (), print))
 _YAML_VALUES = [b"\xff", {"a"}, datetime.date(2026, 1, 1), {datetime.date(2026, 1, 1): 1}, "~nobody-at-all/key"]

@@ -10,12 +10,13 @@ from tracescore.cli.shared import score_line
 from tracescore.core.score import Label, pack_scores, unpack_scores
 from tracescore.exporter.destinations.events import as_logs, as_spans
 from tracescore.scorers.base import Lane
-from tracescore.scorers.engine.scoring import guarded, score_inline, to_score
-from tracescore.scorers.registry import BUILT_IN, find_scorer
+from tracescore.scorers.engine.evaluation import evaluate, to_score
+from tracescore.scorers.engine.scoring import score_inline
+from tracescore.scorers.registry import BUILT_IN, built_in_scorer
 from tracescore.store.ledger import Entry, Ledger
 
 # Imported now, while atheris instruments what is imported.
-SCORERS = [find_scorer(name, Path()) for name in BUILT_IN]
+SCORERS = [built_in_scorer(name) for name in BUILT_IN]
 _FOLDER = TemporaryDirectory(prefix="tracescore-fuzz-")
 
 
@@ -23,7 +24,7 @@ def check_scores(run, manifest, *, isolated):
     """With `isolated`, what belongs in a worker process is run here too. A judge is never called."""
     scoring = score_inline(run, manifest, sampling=False)
     later = [each for each in scoring.deferred if isolated and each.scorer.lane is Lane.ISOLATED]
-    scores = scoring.scores + [to_score(scoring.subject, each, guarded(each, run, each.scorer.score)) for each in later]
+    scores = scoring.scores + [to_score(scoring.subject, each, evaluate(each.scorer, run)) for each in later]
     for score in scores:
         assert score.label is not Label.ERROR, f"{score.version}: {score.explanation}"
         json.dumps(score.row(), allow_nan=False, ensure_ascii=False).encode()

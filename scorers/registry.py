@@ -5,7 +5,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from tracescore.scorers.base import Scorer
-from tracescore.scorers.custom import load_scorer
+from tracescore.scorers.configuring import InvalidMeasurement
+from tracescore.scorers.custom.scorer import Target
 
 ENTRY_POINTS = "tracescore.scorers"
 
@@ -27,17 +28,23 @@ BUILT_IN = {
 }
 
 
-def find_scorer(name: str, folder: Path) -> type[Scorer] | None:
-    """The scorer that a manifest in `folder` means by `name`, or None if there is none. Raises ValueError."""
-    if name in BUILT_IN:
-        scorer: type[Scorer] = resolve_name(BUILT_IN[name])
-        return scorer
+def built_in_scorer(name: str) -> type[Scorer] | None:
+    scorer: type[Scorer] | None = resolve_name(BUILT_IN[name]) if name in BUILT_IN else None
+    return scorer
+
+
+def find_custom(name: str, folder: Path) -> Target | None:
+    """The user's scorer that a manifest in `folder` means by `name`. Imports nothing. Raises InvalidMeasurement."""
     if ":" in name:
-        return load_scorer(name, folder)
+        module, _, attribute = name.partition(":")
+        if not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")) or ".py:" in name:
+            problem = "expected module:name, as in checks:polite for the function polite in checks.py"
+            raise InvalidMeasurement(["scorer"], problem)
+        return Target(name, folder.absolute())
     paths = sorted({f"{entry.module}:{entry.attr}" for entry in entry_points(group=ENTRY_POINTS, name=name)})
     if len(paths) > 1:
-        raise ValueError(f"several installed packages offer '{name}'; write {' or '.join(paths)}")
-    return load_scorer(paths[0]) if paths else None
+        raise InvalidMeasurement(["scorer"], f"several installed packages offer '{name}'; write {' or '.join(paths)}")
+    return Target(paths[0], None) if paths else None
 
 
 def scorer_names() -> list[str]:

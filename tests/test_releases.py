@@ -54,7 +54,7 @@ def test_the_manifest_has_the_rules_that_it_had(service):
     [manifest] = service.manifests
     with service.ledger.database.reading() as transaction:
         recorded = dict(transaction.rows("SELECT version, digest FROM digests"))
-    assert {measurement.version: measurement.digest for measurement in manifest.measurements} == recorded
+    assert {measurement.version: measurement.scorer_digest for measurement in manifest.measurements} == recorded
 
 
 def test_the_gates_lock_still_matches(release):

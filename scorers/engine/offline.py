@@ -8,8 +8,9 @@ from typing import NamedTuple
 from tracescore.common.background import in_background
 from tracescore.core.run import Run
 from tracescore.core.score import Score, Subject
+from tracescore.scorers.engine.evaluation import to_score
 from tracescore.scorers.engine.pool import ScorerPool
-from tracescore.scorers.engine.scoring import score_inline, to_score
+from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.measurement import Measurement
 

@@ -1,4 +1,4 @@
-"""Scoring the measurements that cannot be scored at once: in a worker process, or by a judge."""
+"""Scoring the measurements that cannot be scored inline: in a worker process, or by a judge."""
 
 import threading
 from functools import partial
@@ -9,10 +9,10 @@ from prometheus_client import CollectorRegistry
 from tracescore.common.clock import Clock
 from tracescore.core.run import Run
 from tracescore.core.score import Label, Verdict
-from tracescore.scorers.engine.isolation import Workers
-from tracescore.scorers.engine.scoring import guarded
+from tracescore.scorers.engine.evaluation import evaluate
+from tracescore.scorers.engine.slots import WORKERS_PER_MEASUREMENT
+from tracescore.scorers.engine.workers import SCORER_MISSING, Workers
 from tracescore.scorers.judge.metrics import JudgeMetrics
-from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.store.ledger.judge_usage import JudgeUsage
 
@@ -33,14 +33,17 @@ class Queue(NamedTuple):
 
 
 def queue_of(measurement: Measurement) -> Queue:
-    if isinstance(measurement.scorer, Judge):
-        endpoint = measurement.scorer.endpoint
+    if measurement.judge:
+        endpoint = measurement.judge.endpoint
         return Queue(f"judge:{endpoint.name}", endpoint.concurrency + RETRYING_JOBS, endpoint.queue_limit)
-    return Queue(f"scorer:{measurement.name}", 1, MAX_ISOLATED_JOBS)
+    return Queue(f"scorer:{measurement.name}", WORKERS_PER_MEASUREMENT, MAX_ISOLATED_JOBS)
 
 
 class ScorerPool:
-    """Thread-safe. The service gives a `registry` for metrics, and `usage` to keep judges' budgets across restarts."""
+    """The worker processes and judge clients that score deferred measurements. Thread-safe.
+
+    The service gives a `registry` for metrics, and `usage` to keep judges' budgets across restarts.
+    """
 
     def __init__(
         self, clock: Clock, registry: CollectorRegistry | None = None, usage: JudgeUsage | None = None
@@ -52,27 +55,27 @@ class ScorerPool:
 
     def score(self, measurement: Measurement, run: Run) -> Verdict:
         """Blocks until there is a verdict, which is `error` if anything went wrong."""
-        scorer = measurement.scorer
-        if scorer is None:
-            return Verdict.errored("the scorer could no longer be loaded when its turn came", reason="scorer_missing")
-        if not isinstance(scorer, Judge):
-            return self._workers.score(measurement, run)
-        ask = self._judges().ask(scorer.endpoint)
-        return self._counted(scorer, guarded(measurement, run, partial(scorer.score, ask=ask)))
+        if measurement.scorer is None:
+            return SCORER_MISSING
+        return self._counted(measurement, evaluate(measurement.scorer, run, partial(self._call, measurement)))
 
     def queue_full(self, measurement: Measurement, waiting: int) -> Verdict:
         """The verdict for a run that finds its queue full."""
         why = f"the queue {queue_of(measurement).name} is full, with {waiting:,} scores waiting"
-        if isinstance(measurement.scorer, Judge):
-            return self._counted(measurement.scorer, Verdict.errored(why, reason="judge_backlog"))
-        return Verdict.errored(why, reason="scorer_backlog")
+        reason = "judge_backlog" if measurement.judge else "scorer_backlog"
+        return self._counted(measurement, Verdict.errored(why, reason=reason))
 
     def close(self) -> None:
         self._workers.close()
 
-    def _counted(self, judge: Judge, verdict: Verdict) -> Verdict:
-        if verdict.label is Label.ERROR:
-            self._metrics.score_errored(judge.endpoint.name, str(verdict.reason))
+    def _call(self, measurement: Measurement, run: Run) -> Verdict:
+        if judge := measurement.judge:
+            return judge.score(run, self._judges().ask(judge.endpoint))
+        return self._workers.score(measurement, run)
+
+    def _counted(self, measurement: Measurement, verdict: Verdict) -> Verdict:
+        if measurement.judge and verdict.label is Label.ERROR:
+            self._metrics.score_errored(measurement.judge.endpoint.name, str(verdict.reason))
         return verdict
 
     def _judges(self) -> "Callers":

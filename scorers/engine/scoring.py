@@ -1,16 +1,10 @@
 """Applying a manifest to a run. The service, the command line and the gate all score through here."""
 
-import math
-import traceback
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import islice
-from pathlib import Path
 
-from tracescore.common.text import storable
 from tracescore.core.run import Cause, Run
-from tracescore.core.score import DECIDED, MAX_DETAILS, MAX_EXPLANATION, MAX_NAME, Label, Score, Subject, Verdict
-from tracescore.scorers.base import Lane
+from tracescore.core.score import Label, Score, Subject, Verdict
+from tracescore.scorers.engine.evaluation import evaluate, raised, to_score
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.measurement import Measurement
 
@@ -22,10 +16,12 @@ _CUT_SHORT = {
 
 @dataclass(slots=True)
 class Scoring:
+    """The scores that a run has so far, and those still to come."""
+
     subject: Subject
     scores: list[Score] = field(default_factory=list)
     deferred: list[Measurement] = field(default_factory=list)
-    """Measurements that apply, but must run in another lane."""
+    """Measurements that apply, but must wait for a worker or a judge."""
 
 
 def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scoring:
@@ -39,7 +35,7 @@ def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scor
                 continue
             verdict = _inline_verdict(run, measurement)
         except Exception as error:  # noqa: BLE001 - it costs only this score
-            verdict = _raised(error)
+            verdict = raised(error)
         if verdict is None:
             scoring.deferred.append(measurement)
             continue
@@ -49,70 +45,15 @@ def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scor
     return scoring
 
 
-def guarded(measurement: Measurement, run: Run, score: Callable[[Run], Verdict]) -> Verdict:
-    """Whatever the scorer does, the result is a well-formed verdict, and missing spans never become a pass."""
-    try:
-        verdict = score(run)
-    except Exception as error:  # noqa: BLE001 - it costs only this score
-        return _raised(error)
-    if not _well_formed(verdict):
-        return Verdict.errored("the scorer did not return a Verdict with a value from 0 to 1", reason="bad_verdict")
-    if verdict.label is Label.PASS and run.incomplete and measurement.scorer and measurement.scorer.needs_every_call:
-        why = "some of the run's spans never arrived, so a pass cannot be given"
-        return Verdict(Label.SKIP, why, reason="incomplete", details=verdict.details)
-    return verdict
-
-
-def to_score(subject: Subject, measurement: Measurement, verdict: Verdict) -> Score:
-    """Within the limits of what is stored."""
-    details = {
-        storable(key, MAX_NAME): storable(value, MAX_NAME) if isinstance(value, str) else value
-        for key, value in islice(verdict.details.items(), MAX_DETAILS)
-    }
-    return Score(
-        subject,
-        measurement.name,
-        measurement.version,
-        verdict.label,
-        float(verdict.value) if verdict.label in DECIDED else 0.0,
-        storable(verdict.explanation, MAX_EXPLANATION),
-        storable(verdict.reason, MAX_NAME) if verdict.reason else None,
-        details,
-        measurement.kind,
-    )
-
-
 def _inline_verdict(run: Run, measurement: Measurement) -> Verdict | None:
+    """None if the measurement must be deferred."""
     if run.cause in _CUT_SHORT:
         return Verdict.skipped(_CUT_SHORT[run.cause], reason=run.cause.value)
     if run.root is None:
         return Verdict.skipped("the run's root span never arrived", reason="no_root")
     if measurement.scorer is None:
         return Verdict.skipped(f"this release has no scorer '{measurement.header.scorer}'", reason="unknown_scorer")
-    if measurement.scorer.lane is Lane.INLINE:
-        return guarded(measurement, run, measurement.scorer.score)
-    return measurement.scorer.skip_early(run)
-
-
-def _raised(error: Exception) -> Verdict:
-    # The error's message could quote the run's content or a key, so only its kind and place are given.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{Path(frame.filename).name}:{frame.lineno}"
-    return Verdict.errored(f"the scorer raised {type(error).__name__} at {place}", reason="scorer_raised")
-
-
-def _well_formed(verdict: object) -> bool:
-    return (
-        isinstance(verdict, Verdict)
-        and isinstance(verdict.label, Label)
-        and isinstance(verdict.explanation, str)
-        and isinstance(verdict.reason, str | None)
-        and isinstance(verdict.value, int | float)
-        and 0 <= verdict.value <= 1
-        and isinstance(verdict.details, dict)
-        and all(isinstance(key, str) and _storable_detail(value) for key, value in verdict.details.items())
-    )
-
-
-def _storable_detail(value: object) -> bool:
-    return isinstance(value, str) or (isinstance(value, int | float) and abs(value) < 2**63 and math.isfinite(value))
+    if measurement.is_inline:
+        return evaluate(measurement.scorer, run)
+    skip = measurement.scorer.skip_early(run)
+    return None if skip is None else evaluate(measurement.scorer, run, lambda _: skip)

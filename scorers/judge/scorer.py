@@ -21,6 +21,8 @@ ReasonCode = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 
 
 class Judge(Scorer):
+    """A scorer that asks a model to rate the run from 1 to 5 on a rubric."""
+
     needs_every_call = True
 
     threshold: float = Field(3, gt=1, le=5, description="The lowest score, out of 1 to 5, that passes.")

@@ -1,5 +1,6 @@
 """One manifest file: an agent and its measurements."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -9,9 +10,10 @@ from tracescore.common.options import Options
 from tracescore.common.text import did_you_mean
 from tracescore.common.yaml_file import YamlFile
 from tracescore.core.selector import SpanSelector
-from tracescore.scorers.base import Lane
+from tracescore.scorers.configuring import InvalidMeasurement
+from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
-from tracescore.scorers.manifests.measurement import InvalidMeasurement, Measurement
+from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.scorers.registry import scorer_names
 
 ANY_AGENT = "*"
@@ -28,18 +30,24 @@ class ManifestKeys(Options):
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
+    """What to measure of one agent's runs."""
+
     agent: str
     root: SpanSelector | None
     measurements: tuple[Measurement, ...]
     file: YamlFile
 
     @classmethod
-    def parse(cls, file: YamlFile) -> Self:
+    def parse(cls, file: YamlFile, loader: CustomLoader | None = None) -> Self:
+        """Raises UserError. Manifests that are parsed with one `loader` import each user's module once."""
+        if loader is None:
+            with closing(CustomLoader()) as own:
+                return cls.parse(file, own)
         keys = file.parse(ManifestKeys)
         measurements: list[Measurement] = []
         for index, entry in enumerate(keys.measurements):
             try:
-                measurement = Measurement.parse(entry, file.path.parent, file.data.get("judge"))
+                measurement = Measurement.parse(entry, file.path.parent, file.data.get("judge"), loader)
                 _check_against_earlier(measurement, measurements)
             except InvalidMeasurement as error:
                 raise file.error(["measurements", index, *error.place], error.problem) from None
@@ -62,8 +70,8 @@ def _unknown_scorer(name: str) -> str:
 def _check_against_earlier(measurement: Measurement, earlier: list[Measurement]) -> None:
     if any(other.version == measurement.version for other in earlier):
         raise InvalidMeasurement(["id"], f"{measurement.version} is listed twice; give each its own id")
-    immediate = {other.name for other in earlier if other.scorer and other.scorer.lane is Lane.INLINE}
+    inline = {other.name for other in earlier if other.scorer and other.is_inline}
     for name in measurement.header.only_if.failed if measurement.header.only_if else ():
-        if name not in immediate:
-            problem = f"'{name}' is not an earlier measurement that is scored at once{did_you_mean(name, immediate)}"
+        if name not in inline:
+            problem = f"'{name}' is not an earlier measurement that is scored at once{did_you_mean(name, inline)}"
             raise InvalidMeasurement(["only_if", "failed"], problem)

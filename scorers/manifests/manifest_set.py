@@ -1,6 +1,7 @@
 """The set of manifests in force, and which of them a run takes."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -8,12 +9,15 @@ from typing import Self
 from tracescore.common.errors import UserError
 from tracescore.common.yaml_file import YamlFile, read_bounded
 from tracescore.core.run import Run
+from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.manifests.manifest import ANY_AGENT, Manifest
 
 DEFAULT_MANIFEST = Path(__file__).with_name("default.yaml")
 
 
 class Manifests:
+    """At most one manifest for each agent."""
+
     def __init__(self, manifests: Iterable[Manifest]) -> None:
         self._by_agent: dict[str, Manifest] = {}
         for manifest in manifests:
@@ -29,7 +33,8 @@ class Manifests:
 
     @classmethod
     def parse(cls, files: Mapping[Path, bytes]) -> Self:
-        return cls(Manifest.parse(YamlFile(path, content)) for path, content in files.items())
+        with closing(CustomLoader()) as loader:
+            return cls(Manifest.parse(YamlFile(path, content), loader) for path, content in files.items())
 
     def __iter__(self) -> Iterator[Manifest]:
         return iter(self._by_agent.values())
@@ -42,6 +47,11 @@ class Manifests:
         selected = next((each for each in self if run.root and each.root and each.root.matches(run.root)), None)
         only = next(iter(self)) if len(self._by_agent) == 1 else None
         return selected or self._by_agent.get(ANY_AGENT) or only or _built_in()
+
+    def sources(self) -> dict[Path, bytes]:
+        """The Python files beside the manifests, as they were when these loaded."""
+        measurements = (measurement for manifest in self for measurement in manifest.measurements)
+        return {Path(path): source for each in measurements for path, source in each.sources.items()}
 
     def warnings(self) -> list[str]:
         return [warning for manifest in self for warning in manifest.warnings()]

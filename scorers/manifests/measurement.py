@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +12,16 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, ValidationError
 
 from tracescore.common.options import Duration, Options
-from tracescore.common.yaml_file import Place, explain, field_names
+from tracescore.common.yaml_file import explain, field_names
 from tracescore.core.score import Kind
 from tracescore.scorers.base import Lane, Scorer
+from tracescore.scorers.configuring import InvalidMeasurement, configure
+from tracescore.scorers.custom.loader import CustomLoader
+from tracescore.scorers.custom.scorer import CustomScorer
+from tracescore.scorers.custom.sources import Sources
 from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.conditions import Condition
-from tracescore.scorers.registry import find_scorer
+from tracescore.scorers.registry import built_in_scorer, find_custom
 
 
 def _fit_for_a_ledger_line(text: str) -> str:
@@ -41,14 +46,10 @@ class Header(Options):
     required: bool = Field(True, description="Whether a skip stops a release at the gate.")
 
 
-class InvalidMeasurement(Exception):
-    def __init__(self, place: Place, problem: str) -> None:
-        super().__init__(problem)
-        self.place, self.problem = place, problem
-
-
 @dataclass(frozen=True, eq=False)
 class Measurement:
+    """A manifest's entry, checked, with its scorer ready to use."""
+
     header: Header
     scorer: Scorer | None
     """None when this release does not know the scorer."""
@@ -56,39 +57,39 @@ class Measurement:
     folder: Path
 
     @classmethod
-    def parse(cls, entry: Mapping[str, Any], folder: Path, default_judge: object = None) -> Self:
-        options = {key: value for key, value in entry.items() if key not in Header.model_fields}
-        known_keys = list(field_names(Header))
-        try:
-            header = Header.model_validate({key: value for key, value in entry.items() if key not in options})
-            scorer_type = find_scorer(header.scorer, folder)
-            _refuse_reserved_options(scorer_type)
-            known_keys += field_names(scorer_type)
-            if scorer_type and issubclass(scorer_type, Judge) and "judge" not in options:
+    def parse(
+        cls, entry: Mapping[str, Any], folder: Path, default_judge: object = None, loader: CustomLoader | None = None
+    ) -> Self:
+        """Raises InvalidMeasurement."""
+        header, options = _split(entry)
+        if scorer_type := built_in_scorer(header.scorer):
+            if "judge" in scorer_type.model_fields and "judge" not in options:
                 options["judge"], entry = default_judge, {**entry, "judge": default_judge}
-            scorer = scorer_type.model_validate(options, context={"folder": folder}) if scorer_type else None
-        except ValidationError as error:
-            raise InvalidMeasurement(*explain(error, known_keys)) from None
-        except ValueError as error:
-            raise InvalidMeasurement(["scorer"], str(error)) from None
-        return cls(header, scorer, entry, folder)
+            return cls(header, configure(scorer_type, options, folder, Header.model_fields), entry, folder)
+        if target := find_custom(header.scorer, folder):
+            with closing(CustomLoader()) as own:
+                return cls(header, (loader or own).load(target, options, folder, Header.model_fields), entry, folder)
+        return cls(header, None, entry, folder)
 
     @classmethod
     def from_definition(cls, definition: str) -> Self:
-        """If the scorer can no longer be loaded, as when its module is gone, the measurement comes without one."""
-        entry, folder = json.loads(definition)
+        """Imports no user's code. If the scorer can no longer be built, the measurement comes without one."""
+        entry, place, *added = json.loads(definition)
+        folder = Path(place)
         try:
-            return cls.parse(entry, Path(folder))
+            header, options = _split(entry)
+            if not built_in_scorer(header.scorer) and (target := find_custom(header.scorer, folder)):
+                scorer = CustomScorer(target=target, options=options, code_digest=added[0] if added else None)
+                return cls(header, scorer, entry, folder)
+            return cls.parse(entry, folder)
         except InvalidMeasurement:
-            header = Header.model_validate(
-                {key: entry[key] for key in ("id", "scorer", "version", "name") if key in entry}
-            )
-            return cls(header, None, entry, Path(folder))
+            header, _ = _split({key: entry[key] for key in ("id", "scorer", "version", "name") if key in entry})
+            return cls(header, None, entry, folder)
 
     @cached_property
     def definition(self) -> str:
         """All that is needed to build it again: in a worker process, or after the manifest has changed."""
-        return json.dumps([self.entry, str(self.folder.absolute())], default=str)
+        return json.dumps([self.entry, str(self.folder.absolute()), *self._code_digest], default=str)
 
     @cached_property
     def name(self) -> str:
@@ -100,22 +101,53 @@ class Measurement:
 
     @cached_property
     def kind(self) -> Kind:
-        return Kind.JUDGE if self.scorer and self.scorer.lane is Lane.JUDGE else Kind.CHECK
+        return Kind.JUDGE if self.judge else Kind.CHECK
+
+    @cached_property
+    def judge(self) -> Judge | None:
+        """The scorer, if it asks a model."""
+        return self.scorer if isinstance(self.scorer, Judge) else None
+
+    @cached_property
+    def is_inline(self) -> bool:
+        """Whether it is scored as the run closes, without waiting for a worker or a judge."""
+        return self.scorer is None or self.scorer.lane is Lane.INLINE
+
+    @property
+    def sources(self) -> Sources:
+        """The Python files beside the manifest that its scorer was loaded from."""
+        return self.scorer.sources if isinstance(self.scorer, CustomScorer) else {}
+
+    @cached_property
+    def scorer_digest(self) -> str:
+        """Of the scorer's own rules. It must stay as 0.1.0 computed it, since ledgers hold it."""
+        return _digest([self.header.scorer, self.scorer.rules() if self.scorer else None])
 
     @cached_property
     def digest(self) -> str:
-        """Of the rules alone: comments, layout and sampling do not move it."""
-        rules = [self.header.scorer, self.scorer.rules() if self.scorer else None]
-        return hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()
+        """Of the scorer's rules, its code and `only_if`. A manifest's comments, layout and sampling do not move it."""
+        condition = self.header.only_if.model_dump(mode="json", exclude_defaults=True) if self.header.only_if else {}
+        return _digest([self.scorer_digest, condition, *self._code_digest])
+
+    @property
+    def _code_digest(self) -> list[str | None]:
+        return [self.scorer.code_digest] if isinstance(self.scorer, CustomScorer) else []
 
     def samples(self, trace_id: str) -> bool:
         return self.header.sample >= 1 or trace_fraction(trace_id) < self.header.sample
 
 
-def _refuse_reserved_options(scorer: type[Scorer] | None) -> None:
-    for key, field in scorer.model_fields.items() if scorer else ():
-        if (option := field.alias or key) in Header.model_fields:
-            raise ValueError(f"the scorer has an option '{option}', which every measurement has already; rename it")
+def _split(entry: Mapping[str, Any]) -> tuple[Header, dict[str, Any]]:
+    """The keys that every measurement has, and the scorer's options."""
+    options = {key: value for key, value in entry.items() if key not in Header.model_fields}
+    try:
+        return Header.model_validate({key: value for key, value in entry.items() if key not in options}), options
+    except ValidationError as error:
+        raise InvalidMeasurement(*explain(error, field_names(Header))) from None
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def trace_fraction(trace_id: str) -> float:

@@ -8,9 +8,11 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from tracescore.common.errors import UserError
 from tracescore.scorers.base import Scorer
+from tracescore.scorers.configuring import InvalidMeasurement
+from tracescore.scorers.custom.importing import import_user_module
 from tracescore.scorers.manifests.manifest import ManifestKeys
 from tracescore.scorers.manifests.measurement import Header
-from tracescore.scorers.registry import find_scorer, scorer_names
+from tracescore.scorers.registry import built_in_scorer, find_custom, scorer_names
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -43,7 +45,10 @@ def manifest_schema() -> dict[str, Any]:
 
 
 def _find(name: str) -> type[Scorer] | None:
+    if scorer := built_in_scorer(name):
+        return scorer
     try:
-        return find_scorer(name, Path())
-    except ValueError as error:
+        target = find_custom(name, Path())
+        return import_user_module(target).scorer(target) if target else None
+    except InvalidMeasurement as error:
         raise UserError(f"the installed scorer '{name}': {error}") from None

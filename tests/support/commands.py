@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from tracescore.cli.main import main
 from tracescore.common.yaml_file import YamlFile
-from tracescore.scorers.engine.scoring import guarded, score_inline, to_score
+from tracescore.scorers.engine.evaluation import evaluate, to_score
+from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.manifests.manifest import Manifest
 
 
@@ -30,6 +31,6 @@ def manifest_of(*measurements, **keys):
 def score_with(scorer, run, **options):
     """The score that one scorer gives, run in this process whatever its lane."""
     scoring = score_inline(run, manifest_of({"scorer": scorer} | options))
-    later = [to_score(scoring.subject, each, guarded(each, run, each.scorer.score)) for each in scoring.deferred]
+    later = [to_score(scoring.subject, each, evaluate(each.scorer, run)) for each in scoring.deferred]
     [score] = scoring.scores + later
     return score

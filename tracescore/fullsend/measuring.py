@@ -11,12 +11,10 @@ from tracescore.core.run import Run
 from tracescore.core.score import Score
 from tracescore.fullsend.ledger import Ledger, Slot, record
 from tracescore.receiver.files import read_traces, runs_in
-from tracescore.scorers.base import Lane
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.manifest_set import Manifests
-from tracescore.scorers.manifests.measurement import Measurement
 
 log = structlog.get_logger()
 
@@ -31,8 +29,8 @@ def measure(telemetry: Path, manifests: Manifests, folder: Path, pool: ScorerPoo
                 each: Slot(run.trace_id, each.name, each.version, run.span_id, first) for each in manifest.measurements
             }
             slots.extend(own.values())
-            # A judge is not paid twice. Quick measurements are repeated, since an `only_if` may depend on them.
-            wanted = tuple(each for each, slot in own.items() if _is_quick(each) or not ledger.holds(slot))
+            # A judge is not paid twice. Inline measurements are repeated, since an `only_if` may depend on them.
+            wanted = tuple(each for each, slot in own.items() if each.is_inline or not ledger.holds(slot))
             yield run, replace(manifest, measurements=wanted)
 
     scores = {score.key: score for _, scores in score_runs(work(), pool) for score in scores}
@@ -54,7 +52,3 @@ def _runs(telemetry: Path, manifests: Manifests) -> Iterator[tuple[Run, Manifest
 
 def _start_order(run: Run) -> tuple[bool, int, str]:
     return run.root is None, run.root.start_ns if run.root else 0, run.span_id
-
-
-def _is_quick(measurement: Measurement) -> bool:
-    return measurement.scorer is None or measurement.scorer.lane is Lane.INLINE

@@ -13,7 +13,7 @@ from tracescore.core.score import Verdict
 from tracescore.scorers.base import Scorer
 from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.manifest import Manifest, ManifestKeys
-from tracescore.scorers.registry import BUILT_IN, find_scorer, scorer_names
+from tracescore.scorers.registry import built_in_scorer, scorer_names
 
 
 class NotAllowed(Scorer):
@@ -24,7 +24,7 @@ class NotAllowed(Scorer):
 
 def parse_untrusted(file: YamlFile) -> Manifest:
     entries = file.parse(ManifestKeys).measurements
-    allowed = [_is_allowed(entry.get("scorer"), file) for entry in entries]
+    allowed = [_is_allowed(entry.get("scorer")) for entry in entries]
     file.data["measurements"] = [
         _with_usual_time_limit(entry) if ok else _placeholder(entry) for entry, ok in zip(entries, allowed, strict=True)
     ]
@@ -35,11 +35,11 @@ def parse_untrusted(file: YamlFile) -> Manifest:
     )
 
 
-def _is_allowed(name: object, file: YamlFile) -> bool:
+def _is_allowed(name: object) -> bool:
     if not isinstance(name, str):
         return False
-    if name in BUILT_IN:
-        return not issubclass(find_scorer(name, file.path.parent) or Scorer, Judge)
+    if scorer := built_in_scorer(name):
+        return not issubclass(scorer, Judge)
     return ":" not in name and name not in scorer_names()
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any
 
 from tracescore.gate.settings import EvaluatorSettings
-from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.scorers.manifests.measurement import Measurement
 
@@ -12,12 +11,14 @@ _NOT_THRESHOLDS = ("rubric", "rubric_version", "reasons", "judge", "where", "nee
 
 
 class Evaluator:
+    """The manifest with which one side of the gate scores, previous or current."""
+
     def __init__(self, settings: EvaluatorSettings) -> None:
         self.labels = settings.labels
         self.manifests = Manifests.load(settings.manifest)
         [self.manifest] = self.manifests
         self.measurements = {each.name: each for each in self.manifest.measurements}
-        self.judges = {name: each.scorer for name, each in self.measurements.items() if isinstance(each.scorer, Judge)}
+        self.judges = {name: each.judge for name, each in self.measurements.items() if each.judge}
         self.thresholds = {name: judge.threshold for name, judge in self.judges.items()}
         if not self.measurements:
             raise self.manifest.file.error(["measurements"], "the gate needs at least one measurement")

@@ -5,13 +5,12 @@ from functools import partial
 
 from tracescore.core.calls import ToolCall
 from tracescore.core.run import Run
-from tracescore.scorers.base import Scorer
 from tracescore.scorers.builtin.tools import ToolScorer
 from tracescore.scorers.declarative.scorer import Declarative
 from tracescore.scorers.declarative.where import Where
 from tracescore.scorers.expressions.expression import Expression
-from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.manifest import Manifest
+from tracescore.scorers.manifests.measurement import Measurement
 
 Has = Callable[[Run], bool | None]
 """None when the run gives no occasion for it, as for the arguments of tools that it never called."""
@@ -40,7 +39,7 @@ def fields_read(manifest: Manifest) -> dict[str, Has]:
     if selector := manifest.root:
         fields["the manifest's root"] = lambda run: run.root is not None and selector.matches(run.root)
     for measurement in manifest.measurements:
-        fields |= {name: _FIELDS[name] for name in _names(measurement.scorer) if name in _FIELDS}
+        fields |= {name: _FIELDS[name] for name in _names(measurement) if name in _FIELDS}
         if isinstance(scorer := measurement.scorer, Declarative):
             for check in scorer.checks:
                 for key in filter(None, (check.attribute, check.numerator, check.denominator)):
@@ -48,10 +47,11 @@ def fields_read(manifest: Manifest) -> dict[str, Has]:
     return fields
 
 
-def _names(scorer: Scorer | None) -> Iterator[str]:
-    if isinstance(scorer, Judge):
+def _names(measurement: Measurement) -> Iterator[str]:
+    scorer = measurement.scorer
+    if measurement.judge:
         yield from ("input", "output", *_OF_CALLS, "tool results")
-        yield from (need.replace("_", " ") for need in scorer.all_needs)
+        yield from (need.replace("_", " ") for need in measurement.judge.all_needs)
     elif isinstance(scorer, ToolScorer):
         yield from _OF_CALLS
     elif isinstance(scorer, Declarative):

@@ -3,11 +3,10 @@
 from collections.abc import Sequence, Set
 
 from tracescore.core.run import Run
-from tracescore.core.score import Label, Score
+from tracescore.core.score import Kind, Label, Score
 from tracescore.gate.citations import uncalled_tools
 from tracescore.gate.results import Defect, Scoring, Scorings, overall
 from tracescore.scorers.expressions.expression import Expression, Undecided
-from tracescore.scorers.judge.scorer import Judge
 from tracescore.scorers.manifests.conditions import Condition
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.measurement import Measurement
@@ -21,7 +20,7 @@ def scorings_of(run: Run, manifest: Manifest, scores: Sequence[Score], critical:
     scorings: dict[str, Scoring] = {}
     for measurement in manifest.measurements:
         score, is_critical = by_version.get(measurement.version), measurement.name in critical
-        scoring = _given(score, measurement, run, tools) if score else _absent(measurement, run, is_critical)
+        scoring = _given(score, run, tools) if score else _absent(measurement, run, is_critical)
         scoring = scoring._replace(required=measurement.header.required or is_critical)
         # The service lets measurements share a name. The worst of them then speaks for it.
         other = scorings.get(measurement.name, scoring)
@@ -38,8 +37,8 @@ def all_skipped(manifest: Manifest, defect: Defect) -> Scorings:
     return {measurement.name: skip for measurement in manifest.measurements}
 
 
-def _given(score: Score, measurement: Measurement, run: Run, tools: Set[str]) -> Scoring:
-    judged = isinstance(measurement.scorer, Judge) and score.has_value
+def _given(score: Score, run: Run, tools: Set[str]) -> Scoring:
+    judged = score.kind is Kind.JUDGE and score.has_value
     return Scoring(
         score.label,
         score=int(score.details["score"]) if judged else None,
@@ -53,12 +52,12 @@ def _given(score: Score, measurement: Measurement, run: Run, tools: Set[str]) ->
 
 def _absent(measurement: Measurement, run: Run, is_critical: bool) -> Scoring:
     condition = measurement.header.only_if
-    if condition and not _for_want_of_evidence(condition, run, is_critical):
+    if condition and not _lacks_evidence(condition, run, is_critical):
         return Scoring(None, explanation="the run does not meet this measurement's `only_if`")
     return Scoring(Label.SKIP, reason="condition_unknown", explanation="the run lacks what its `only_if` asks for")
 
 
-def _for_want_of_evidence(condition: Condition, run: Run, is_critical: bool) -> bool:
+def _lacks_evidence(condition: Condition, run: Run, is_critical: bool) -> bool:
     """Whether the condition failed on what the telemetry lacks, rather than on what the agent did."""
     if not Condition(convention=condition.convention, not_convention=condition.not_convention).holds(run, set()):
         return is_critical

@@ -2,17 +2,18 @@
 
 import threading
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 
+import structlog
 from prometheus_client import CollectorRegistry, Gauge
 
 from tracescore.common.clock import Clock
 from tracescore.core.run import Run
 from tracescore.core.run.packing import pack_run, unpack_run
 from tracescore.core.score import Label, Subject
+from tracescore.scorers.engine.evaluation import to_score
 from tracescore.scorers.engine.pool import ScorerPool, queue_of
-from tracescore.scorers.engine.scoring import Scoring, to_score
-from tracescore.scorers.judge.scorer import Judge
+from tracescore.scorers.engine.scoring import Scoring
 from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.service.recorder import Recorder
 from tracescore.service.threads import Threads
@@ -21,6 +22,32 @@ from tracescore.store.ledger.jobs import Job, NewJob, QueueState
 
 MAX_QUEUE_BYTES = 2**30
 POLL_SECONDS = 1.0
+MAX_CACHED_MEASUREMENTS = 1024
+
+log = structlog.get_logger()
+
+
+class _Measurements:
+    """By definition. One that this process queued still has its copy of a Python scorer's source. Thread-safe."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Measurement] = {}
+        self._lock = threading.Lock()
+
+    def remember(self, measurement: Measurement) -> None:
+        with self._lock:
+            self._known[measurement.definition] = measurement
+            if len(self._known) > MAX_CACHED_MEASUREMENTS:
+                del self._known[next(iter(self._known))]
+
+    def get(self, definition: str) -> Measurement:
+        if known := self._known.get(definition):
+            return known
+        measurement = Measurement.from_definition(definition)
+        # A scorer that is missing may yet be installed.
+        if measurement.scorer and not self._known.get(measurement.definition):
+            self.remember(measurement)
+        return measurement
 
 
 class JobRunner:
@@ -39,8 +66,8 @@ class JobRunner:
         self._pool, self._recorder, self._threads, self._clock = pool, recorder, threads, clock
         self._running: dict[str, set[int]] = {}
         self._lock = threading.Lock()
-        self._news = threading.Event()
-        self._load = lru_cache(maxsize=256)(Measurement.from_definition)
+        self._wakeup = threading.Event()
+        self._measurements = _Measurements()
         self._backlog = Gauge(
             "tracescore_job_backlog", "Scores that wait for a judge or a worker process.", ["queue"], registry=registry
         )
@@ -54,6 +81,7 @@ class JobRunner:
         for run, scoring in work:
             packed = pack_run(run)
             for measurement in scoring.deferred:
+                self._measurements.remember(measurement)
                 queue = queue_of(measurement)
                 state = queues.get(queue.name, QueueState())
                 if state.jobs < queue.max_jobs and state.size < MAX_QUEUE_BYTES:
@@ -65,17 +93,17 @@ class JobRunner:
                     self._recorder.add(entry, run, [to_score(scoring.subject, measurement, verdict)])
 
     def wake(self) -> None:
-        self._news.set()
+        self._wakeup.set()
 
     def is_idle(self) -> bool:
         return not self._jobs.queues()
 
     def run(self) -> None:
         while not self._threads.stop.is_set():
-            self._news.clear()
+            self._wakeup.clear()
             for queue in self._threads.retry_on_storage_error(self._jobs.queues):
                 self._fill(queue)
-            self._news.wait(POLL_SECONDS)
+            self._wakeup.wait(POLL_SECONDS)
 
     def show(self) -> None:
         queues, now = self._jobs.queues() if self._fleet.leads else {}, self._clock.time()
@@ -91,26 +119,35 @@ class JobRunner:
             while not self._threads.stop.is_set():
                 oldest = self._threads.retry_on_storage_error(lambda: self._jobs.oldest(queue, len(running) + 1))
                 job = next((job for job in oldest if job.id not in running), None)
-                if job is None or not self._may_start(self._load(job.definition), len(running)):
+                if job is None or not self._may_start(job, len(running)):
                     return
                 if self._threads.retry_on_storage_error(partial(self._jobs.claim, job)):
                     running.add(job.id)
                     self._threads.start(f"job {job.id}", partial(self._perform, job), joined=False)
 
-    def _may_start(self, measurement: Measurement, running: int) -> bool:
+    def _may_start(self, job: Job, running: int) -> bool:
+        try:
+            measurement = self._measurements.get(job.definition)
+        except Exception:  # noqa: BLE001 - `_score` drops the job
+            return not running
         # Only one replica calls judges, so that their limits on concurrency, rate and tokens hold for the fleet.
-        ours = self._fleet.leads or not isinstance(measurement.scorer, Judge)
+        ours = self._fleet.leads or not measurement.judge
         return ours and running < queue_of(measurement).concurrency
 
     def _perform(self, job: Job) -> None:
         if packed := self._threads.retry_on_storage_error(lambda: self._jobs.run_of(job)):
-            self._score(job, unpack_run(packed))
+            self._score(job, packed)
         with self._lock:
             self._running[job.queue].discard(job.id)
         self.wake()
 
-    def _score(self, job: Job, run: Run) -> None:
-        measurement = self._load(job.definition)
+    def _score(self, job: Job, packed_run: bytes) -> None:
+        try:
+            measurement, run = self._measurements.get(job.definition), unpack_run(packed_run)
+        except Exception as error:  # noqa: BLE001 - or it would stop the service at every start
+            log.error("dropped a queued job that cannot be read", queue=job.queue, error=type(error).__name__)
+            self._recorder.commit(Entry(finished_jobs=[job.id]))
+            return
         verdict = self._pool.score(measurement, run)
         # Stopping ends the workers, which is no fault of the scorer's. The job stays for the next start.
         if self._threads.stop.is_set() and verdict.label is Label.ERROR:

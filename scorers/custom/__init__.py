@@ -1,0 +1,1 @@
+"""Users' Python scorers. Their code runs only in child processes."""
