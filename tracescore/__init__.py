@@ -20,7 +20,7 @@ _HOMES = {
     "ModelCall": "core.calls",
     "Run": "core.run",
     "Scorer": "scorers.base",
-    "Span": "core.span",
+    "Span": "core.otlp.span",
     "ToolCall": "core.calls",
     "Verdict": "core.score",
 }
