@@ -137,8 +137,8 @@ def test_one_refused_score_is_set_aside_listed_and_sent_again(ledger, delivery, 
 def test_a_score_waits_for_its_trace_without_holding_up_others_and_is_set_aside_in_the_end(
     ledger, delivery, destination, clock
 ):
-    [early] = record(ledger, 1)
-    destination.react = lambda scores: [score for score in scores if score == early]
+    [waiting] = record(ledger, 1)
+    destination.react = lambda scores: [score for score in scores if score == waiting]
     drain(delivery)
     later = record(ledger, 1)
     drain(delivery)

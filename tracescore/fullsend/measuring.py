@@ -9,7 +9,7 @@ import structlog
 
 from tracescore.core.run import Run
 from tracescore.core.score import Score
-from tracescore.fullsend.ledger import Ledger, Slot, record
+from tracescore.fullsend.results_folder import ResultsFolder, Slot, record
 from tracescore.receiver.files import read_traces, runs_in
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 
 def measure(telemetry: Path, manifests: Manifests, folder: Path, pool: ScorerPool) -> list[Score]:
     """Returns the scores whose rows it wrote."""
-    ledger, slots = Ledger(folder), list[Slot]()
+    earlier, slots = ResultsFolder(folder), list[Slot]()
 
     def work() -> Iterator[tuple[Run, Manifest]]:
         for run, manifest, first in _runs(telemetry, manifests):
@@ -30,7 +30,7 @@ def measure(telemetry: Path, manifests: Manifests, folder: Path, pool: ScorerPoo
             }
             slots.extend(own.values())
             # A judge is not paid twice. Inline measurements are repeated, since an `only_if` may depend on them.
-            wanted = tuple(each for each, slot in own.items() if each.is_inline or not ledger.holds(slot))
+            wanted = tuple(each for each, slot in own.items() if each.is_inline or not earlier.holds(slot))
             yield run, replace(manifest, measurements=wanted)
 
     scores = {score.key: score for _, scores in score_runs(work(), pool) for score in scores}

@@ -29,10 +29,11 @@ class Slot(NamedTuple):
 
     @property
     def short_line(self) -> str:
+        """As fullsend writes it. Another run of the same trace gets a long line, which adds its span id."""
         return f"{self.trace_id}|{self.name}|{self.version}"
 
 
-class Ledger:
+class ResultsFolder:
     """What a folder held when it was read. A row counts without its line, since a crash can come between the two."""
 
     def __init__(self, folder: Path) -> None:
@@ -85,7 +86,7 @@ def record(folder: Path, results: Mapping[Slot, Score | None]) -> list[Score]:
         elif not folder.exists():
             return []
         with _locked(folder):
-            return Ledger(folder).add(results)
+            return ResultsFolder(folder).add(results)
     except RetryableSendError as error:
         raise StorageError(str(error)) from None
     except OSError as error:

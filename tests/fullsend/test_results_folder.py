@@ -5,7 +5,7 @@ import pytest
 
 from support.stand_in import Answer
 from support.telemetry import Trace, genai_trace, write_traces
-from tracescore.fullsend.ledger import Slot, record
+from tracescore.fullsend.results_folder import Slot, record
 from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
 
