@@ -12,8 +12,7 @@ from typing import NamedTuple
 from tracescore.core.otlp.records import Record, pack, unpack
 from tracescore.receiver.otlp.protobuf_decoding import from_protobuf
 from tracescore.receiver.otlp.signals import SIGNALS, Decoded
-from tracescore.store.database import Migration
-from tracescore.store.sqlite import Database
+from tracescore.store.sqlite import Database, Migration
 
 FILE_NAME = "buffer.db"
 

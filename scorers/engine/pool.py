@@ -14,7 +14,9 @@ from tracescore.scorers.engine.slots import WORKERS_PER_MEASUREMENT
 from tracescore.scorers.engine.workers import SCORER_MISSING, Workers
 from tracescore.scorers.judge.metrics import JudgeMetrics
 from tracescore.scorers.manifests.measurement import Measurement
-from tracescore.store.ledger.judge_usage import JudgeUsage
+
+if TYPE_CHECKING:  # The ledger imports SQLAlchemy, which scoring a file does not need.
+    from tracescore.store.ledger.judge_usage import JudgeUsage
 
 if TYPE_CHECKING:
     from tracescore.scorers.judge.caller import Callers
@@ -46,7 +48,7 @@ class ScorerPool:
     """
 
     def __init__(
-        self, clock: Clock, registry: CollectorRegistry | None = None, usage: JudgeUsage | None = None
+        self, clock: Clock, registry: CollectorRegistry | None = None, usage: "JudgeUsage | None" = None
     ) -> None:
         self._clock, self._usage, self._metrics = clock, usage, JudgeMetrics(registry)
         self._workers = Workers()

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -16,7 +17,9 @@ from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.judge.metrics import JudgeMetrics
 from tracescore.scorers.judge.prompt import Prompt
 from tracescore.scorers.judge.reply import Ask, JudgeError, Reply
-from tracescore.store.ledger.judge_usage import JudgeUsage
+
+if TYPE_CHECKING:  # The ledger imports SQLAlchemy, which scoring a file does not need.
+    from tracescore.store.ledger.judge_usage import JudgeUsage
 
 COMMAND_WAIT_OUT = 20.0
 """Someone is waiting for a command, so it gives up on an outage sooner than the service does."""
@@ -31,7 +34,7 @@ log = structlog.get_logger()
 class Callers:
     """One caller for each judge. With `usage`, the work is durable, so budgets last and outages are waited out."""
 
-    def __init__(self, clock: Clock, metrics: JudgeMetrics | None = None, usage: JudgeUsage | None = None) -> None:
+    def __init__(self, clock: Clock, metrics: JudgeMetrics | None = None, usage: "JudgeUsage | None" = None) -> None:
         self._new_caller = partial(_Caller, Client(clock), clock, metrics or JudgeMetrics(None), usage)
         self._callers: dict[str, _Caller] = {}
 
@@ -42,7 +45,7 @@ class Callers:
 class _Caller:
     """The limits of one judge, and the state of its outage, shared by every thread that calls it."""
 
-    def __init__(self, client: Client, clock: Clock, metrics: JudgeMetrics, usage: JudgeUsage | None) -> None:
+    def __init__(self, client: Client, clock: Clock, metrics: JudgeMetrics, usage: "JudgeUsage | None") -> None:
         self._client, self._clock, self._metrics, self._usage = client, clock, metrics, usage
         self._state = threading.Condition()
         self._in_flight = 0

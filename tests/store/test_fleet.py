@@ -37,7 +37,7 @@ def keep_checking_in(replica, clock, seconds):
 
 
 def test_work_is_one_replicas_until_its_lease_ends(ledger, pair, clock):
-    ledger.commit(Entry([a_score()], jobs=[NewJob(a_score().key, "q", "{}", b"")]), ["a"])
+    ledger.commit(Entry([a_score()], jobs=[NewJob(a_score().subject, "n", "v", "q", "{}", b"")]), ["a"])
     (first_outbox, first_jobs), (outbox, jobs) = [
         (Outbox(ledger.database, each), Jobs(ledger.database, each)) for each in pair
     ]

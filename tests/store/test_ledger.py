@@ -12,7 +12,7 @@ from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.service.retention import Retention
 from tracescore.store.ledger import Entry, Ledger
 from tracescore.store.ledger.jobs import NewJob
-from tracescore.store.ledger.kept_runs import Wanted
+from tracescore.store.ledger.kept_runs import KeptRunFilter
 from tracescore.store.ledger.score_search import ScoreSearch
 from tracescore.store.sqlite import Database
 
@@ -43,7 +43,7 @@ def test_text_and_numbers_come_back_as_they_were(ledger_place, clock):
 
 def test_a_repeated_commit_queues_no_job_twice_nor_one_that_is_done(ledger_place, clock):
     score = a_score()
-    entry = Entry(jobs=[NewJob(score.key, "judge:m", "{}", b"run")])
+    entry = Entry(jobs=[NewJob(score.subject, score.name, score.version, "judge:m", "{}", b"run")])
     with closing(Ledger(ledger_place, clock)) as ledger:
         ledger.commit(entry, [])
         ledger.commit(entry, [])
@@ -78,7 +78,7 @@ def test_migrations_run_once_in_order_and_a_newer_file_is_refused(tmp_path):
 
 def remaining(service):
     with service.ledger.database.reading() as transaction:
-        tables = ("closed_traces", "kept_runs", "scores", "outbox")
+        tables = ("closed_traces", "kept_runs", "scores", "outbox", "runs")
         return [table for table in tables if transaction.rows(f"SELECT 1 FROM {table}")]
 
 
@@ -91,7 +91,7 @@ def test_each_thing_is_deleted_at_its_own_time(pipeline):
     retention = retention_of(service)
     service.send(fullsend_trace(unmatched=True))
     service.wait(2)
-    for days, left in [(0.9, 4), (0.2, 3), (6, 2), (24, 0)]:
+    for days, left in [(0.9, 5), (0.2, 4), (6, 3), (24, 0)]:
         service.clock.sleep(days * DAY)
         retention.prune()
         assert len(remaining(service)) == left
@@ -105,7 +105,7 @@ def test_a_date_that_jumps_ahead_deletes_nothing(pipeline):
     service.wait(HOUR)
     service.clock.date_offset += 365 * DAY
     retention.prune()
-    assert len(remaining(service)) == 4
+    assert len(remaining(service)) == 5
 
 
 def test_failing_runs_are_kept_whole_up_to_a_limit(pipeline):
@@ -119,6 +119,6 @@ def test_failing_runs_are_kept_whole_up_to_a_limit(pipeline):
         return [service.ledger.kept_runs.get(trace.id.hex(), trace.root.span_id.hex()) for trace in traces]
 
     assert [run and len(run.spans) for run in kept()] == [None, 6, 6, 6, 6]
-    assert len(service.ledger.kept_runs.find(Wanted(label="fail", since=1.0))) == 4
+    assert len(service.ledger.kept_runs.find(KeptRunFilter(label="fail", since=1.0))) == 4
     retention_of(service).prune()
     assert [bool(run) for run in kept()] == [False, False, False, True, True]

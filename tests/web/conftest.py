@@ -9,7 +9,7 @@ from support.telemetry import new_id
 from tracescore.common.address import HostPort
 from tracescore.common.web_server import WebServer
 from tracescore.core.run.packing import pack_run
-from tracescore.core.score import Label, Score, Subject, Verdict
+from tracescore.core.score import Kind, Label, Score, Subject, Verdict
 from tracescore.service.page import open_page
 from tracescore.service.settings import Settings
 from tracescore.store.ledger import Entry, Ledger
@@ -43,9 +43,9 @@ def record(ledger):
 def keep(ledger):
     """Commits a run with one score, and returns the query that finds it."""
 
-    def keep(run, verdict=None):
+    def keep(run, verdict=None, kind=Kind.CHECK):
         subject, verdict = Subject.of(run), verdict or Verdict.failed("it looped")
-        score = Score(subject, "check", "em-1@1", verdict.label, 0.0, verdict.explanation, None, verdict.details)
+        score = Score(subject, "check", "em-1@1", verdict.label, 0.0, verdict.explanation, None, verdict.details, kind)
         ledger.commit(Entry([score], kept=[KeptRun(subject, pack_run(run))]), [])
         return {"trace_id": run.trace_id, "span_id": run.span_id}
 

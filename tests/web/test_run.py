@@ -4,6 +4,7 @@ import pytest
 
 from support.telemetry import Trace, genai_trace
 from tracescore.common.errors import UserError
+from tracescore.core.score import Kind
 from tracescore.scorers.judge.reply import Reply
 from tracescore.scorers.judge.scorer import LlmJudge
 from tracescore.service.settings import load_settings
@@ -20,7 +21,7 @@ def test_content_shows_only_when_switched_on(site, keep, shown):
     root = trace.agent()
     trace.tool("lookup", root, arguments={"card": "private-argument"}, result="private-result")
     trace.chat(root, asked="private-request", answer="private-answer")
-    query = keep(trace.run(), judged(trace.run(), json.dumps({"reasoning": "private-quote", "score": 1})))
+    query = keep(trace.run(), judged(trace.run(), json.dumps({"reasoning": "private-quote", "score": 1})), Kind.JUDGE)
     client = site(show_content=shown)
     for prefix in ("/", "/api/"):
         run = client.get(f"{prefix}run", **query).text
@@ -34,7 +35,7 @@ def test_content_shows_only_when_switched_on(site, keep, shown):
 
 def test_why_a_judge_gave_no_verdict_always_shows(site, keep):
     run = genai_trace().run()
-    keep(run, judged(run, "no idea"))
+    keep(run, judged(run, "no idea"), Kind.JUDGE)
     assert "not one JSON object" in site().every("failures")[0]["explanation"]
 
 

@@ -39,7 +39,7 @@ def test_with_no_scores_it_says_how_to_send_some(site):
 
 def test_status_shows_what_is_open_queued_and_undelivered(site, record, ledger, clock):
     [score] = record(["pass"])
-    entry = Entry([score._replace(name="other")], jobs=[NewJob(("t", "s", "n", "v"), "judge:small", "{}", b"")])
+    entry = Entry([score._replace(name="other")], jobs=[NewJob(score.subject, "n", "v", "judge:small", "{}", b"")])
     ledger.commit(entry, ["phoenix", "gone"])
     clock.sleep(90)
     client = site(lambda: Report("here", 3, 1, failing_destinations=["phoenix"]), ["jsonl", "phoenix"])

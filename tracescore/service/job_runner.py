@@ -85,8 +85,8 @@ class JobRunner:
                 queue = queue_of(measurement)
                 state = queues.get(queue.name, QueueState())
                 if state.jobs < queue.max_jobs and state.size < MAX_QUEUE_BYTES:
-                    key = (run.trace_id, run.span_id, measurement.name, measurement.version)
-                    entry.jobs.append(NewJob(key, queue.name, measurement.definition, packed))
+                    key = (scoring.subject, measurement.name, measurement.version)
+                    entry.jobs.append(NewJob(*key, queue.name, measurement.definition, packed))
                     queues[queue.name] = QueueState(state.jobs + 1, state.size + len(packed))
                 else:
                     verdict = self._pool.queue_full(measurement, state.jobs)

@@ -11,7 +11,7 @@ from tracescore.web.documents import Documents
 from tracescore.web.reports import Reports
 from tracescore.web.site import Site
 from tracescore.web.status import Status
-from tracescore.web.views import Inlets, views
+from tracescore.web.views import Endpoints, views
 from tracescore.web.worker import Worker
 
 
@@ -24,5 +24,5 @@ def open_page(
         reports = Reports(ledger, Documents(settings.show_content, settings.trace_url), clock)
         status = Status(ledger=ledger, replica=replica, own_report=own_report, destinations=destinations, clock=clock)
         topic = settings.kafka.topic if settings.kafka else None
-        inlets = Inlets(settings.grpc, settings.http, settings.tls is not None, settings.token is not None, topic)
-        yield Site(views(reports, status, inlets), settings.admin_token, worker)
+        endpoints = Endpoints(settings.grpc, settings.http, settings.tls is not None, settings.token is not None, topic)
+        yield Site(views(reports, status, endpoints), settings.admin_token, worker)

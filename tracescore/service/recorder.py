@@ -1,6 +1,7 @@
 """Committing scores to the ledger, and telling those who wait for them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from tracescore.core.run import Cause, Run
 from tracescore.core.run.packing import pack_run
@@ -13,10 +14,12 @@ from tracescore.store.ledger.kept_runs import KeptRun
 
 Listener = Callable[[Sequence[Score]], None]
 
-_WORTH_A_LOOK = (Label.FAIL, Label.ERROR)
+_ALWAYS_KEPT = (Label.FAIL, Label.ERROR)
 
 
 class Recorder:
+    """Decides which runs are kept whole, and commits entries until the ledger takes them."""
+
     def __init__(
         self,
         ledger: Ledger,
@@ -31,17 +34,18 @@ class Recorder:
     def add(self, entry: Entry, run: Run, scores: Sequence[Score]) -> None:
         """Put a run's scores in the entry, and the run itself if it is to be kept."""
         entry.scores += scores
-        if scores and self._keeps(run, scores):
-            entry.kept.append(KeptRun(scores[0].subject, pack_run(run)))
+        chance = self._keep_chance(run, scores)
+        if chance == 1 or trace_fraction(run.trace_id) < chance:
+            entry.kept.append(KeptRun(scores[0].subject, pack_run(run), chance))
 
     def commit(self, entry: Entry) -> Committed:
-        committed = self._threads.retry_on_storage_error(lambda: self._ledger.commit(entry, self._destinations))
+        commit = partial(self._ledger.commit, entry, self._destinations, self._settings.retention)
+        committed = self._threads.retry_on_storage_error(commit)
         for listener in self._listeners if committed.scores else ():
             listener(committed.scores)
         return committed
 
-    def _keeps(self, run: Run, scores: Sequence[Score]) -> bool:
-        if not self._settings.keep_runs_for or run.root is None or run.cause is Cause.TOO_LARGE:
-            return False
-        sampled = trace_fraction(run.trace_id) < self._settings.keep_runs_sample
-        return sampled or any(score.label in _WORTH_A_LOOK for score in scores)
+    def _keep_chance(self, run: Run, scores: Sequence[Score]) -> float:
+        if not scores or not self._settings.keep_runs_for or run.root is None or run.cause is Cause.TOO_LARGE:
+            return 0.0
+        return 1.0 if any(score.label in _ALWAYS_KEPT for score in scores) else self._settings.keep_runs_sample

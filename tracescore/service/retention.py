@@ -17,6 +17,8 @@ log = structlog.get_logger()
 
 
 class Retention:
+    """Prunes the ledger a little at a time, on the replica that leads."""
+
     def __init__(self, ledger: Ledger, settings: Settings, metrics: DeliveryMetrics, clock: Clock) -> None:
         self._ledger, self._settings, self._metrics, self._clock = ledger, settings, metrics, clock
         self._started_at, self._started = clock.time(), clock.monotonic()
@@ -32,8 +34,11 @@ class Retention:
         try:
             # What may be read from Kafka again must still be known as closed.
             replay = max((each.replay_seconds for each in ledger.fleet.reports(departed=True).values()), default=0)
+            scores = ledger.scores.prune(now - settings.retention)
             deleted = [
-                ledger.scores.prune(now - settings.retention),
+                scores,
+                # A run stays while it has scores, so looking for old runs is a waste until the old scores are gone.
+                ledger.runs.prune(now - settings.retention) if scores < PRUNE_STEP else 0,
                 ledger.kept_runs.prune(now - settings.keep_runs_for, settings.keep_runs_limit),
                 ledger.closed_traces.prune(now - replay) if uptime > RECOVERY_SECONDS else 0,
             ]

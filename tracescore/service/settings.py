@@ -17,8 +17,7 @@ from tracescore.exporter.destinations.registry import AnyDestination
 from tracescore.gate.live import AnchorCheckSettings
 from tracescore.receiver.kafka.settings import KafkaSettings
 from tracescore.receiver.otlp.tls import ServerTls
-from tracescore.store.ledger import Place
-from tracescore.store.ledger.closed_traces import CLOSED_RUN_SECONDS
+from tracescore.store.settings import CLOSED_RUN_SECONDS, RETENTION_SECONDS, LedgerLocation
 
 ROWS_DESTINATION = "jsonl"
 _RESERVED_NAMES = (ROWS_DESTINATION, "otlp-traces", "otlp-logs")
@@ -48,7 +47,7 @@ class Settings(Options):
     buffer_limit: ByteSize = Field(ByteSize(2 * 2**30), ge=2**16)
     max_open_traces: int = Field(500_000, ge=1)
 
-    retention: Duration = Field(30 * _DAY, gt=0)
+    retention: Duration = Field(RETENTION_SECONDS, gt=0)
     remember_closed_for: Duration = Field(CLOSED_RUN_SECONDS, gt=0)
     keep_runs_for: Duration = 7 * _DAY
     keep_runs_sample: float = Field(0.01, ge=0, le=1)
@@ -60,7 +59,7 @@ class Settings(Options):
     destinations: tuple[AnyDestination, ...] = ()
 
     @property
-    def ledger(self) -> Place:
+    def ledger(self) -> LedgerLocation:
         return self.database_url or self.data_dir
 
     @field_validator("trace_url")

@@ -1,25 +1,79 @@
-"""What the stores need of a database. Their SQL is what SQLite and PostgreSQL share, with `?` for parameters."""
+"""What the ledger needs of a database. Statements are built with SQLAlchemy Core, which writes each one's SQL."""
 
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
-from tracescore.common.errors import UserError
+from sqlalchemy import (
+    BindParameter,
+    Connection,
+    CursorResult,
+    Engine,
+    Executable,
+    NullPool,
+    Table,
+    bindparam,
+    create_engine,
+    event,
+    text,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 
-Migration = Sequence[str]
-"""The statements that take a schema to its next version, with SQLite's type names. Released ones are never edited."""
+VALUES: BindParameter[Any] = bindparam("values", expanding=True)
+"""Stands for the list in `column.in_(VALUES)`, which `Transaction.rows_among` fills."""
+
+_MAX_PARAMETERS = 990
 
 
-class Transaction(Protocol):
-    def rows(self, query: str, *parameters: object) -> list[Any]: ...
+class Transaction(ABC):
+    """Runs statements. Each database has a subclass for what the two do differently."""
 
-    def execute(self, statement: str, *parameters: object) -> int:
-        """Returns the number of rows changed."""
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
 
-    def rows_among(self, query: str, values: Sequence[object]) -> list[Any]:
-        """Run a query or statement that has `IN ({})`, for any number of values."""
+    def rows(self, statement: Executable | str, **parameters: object) -> list[Any]:
+        result = self._run(statement, parameters)
+        return list(result.all()) if result.returns_rows else []
 
-    def execute_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None: ...
+    def rows_among(self, statement: Executable, values: Sequence[object]) -> list[Any]:
+        """Run a statement that has `in_(VALUES)`, for any number of values."""
+        parts = (values[start : start + _MAX_PARAMETERS] for start in range(0, len(values), _MAX_PARAMETERS))
+        return [row for part in parts for row in self.rows(statement, values=part)]
+
+    def execute(self, statement: Executable | str, **parameters: object) -> int:
+        """Returns the number of rows that an UPDATE or a DELETE changed."""
+        return self._run(statement, parameters).rowcount
+
+    def execute_each(self, statement: Executable, rows: Sequence[Mapping[str, object]]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+    def _run(self, statement: Executable | str, parameters: Mapping[str, object]) -> CursorResult[Any]:
+        return self.connection.execute(text(statement) if isinstance(statement, str) else statement, parameters)
+
+    @abstractmethod
+    def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+
+    @abstractmethod
+    def bulk_insert(self, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        """Insert through the driver, for the rows that every run adds.
+
+        This is the only hand-written SQL that a commit runs. `benchmarks/ledger.py inserts` compares it with Core.
+        """
+
+    @abstractmethod
+    def schema_version(self) -> int:
+        """0 if the database is empty."""
+
+    @abstractmethod
+    def lock_schema(self) -> None:
+        """Wait for any other process that is migrating, and keep others waiting until this transaction ends."""
+
+    @abstractmethod
+    def set_schema_version(self, version: int) -> None: ...
 
 
 class Database(Protocol):
@@ -28,6 +82,9 @@ class Database(Protocol):
     After a StorageError the transaction may or may not have been committed, so each must be safe to repeat.
     """
 
+    def opening(self) -> AbstractContextManager[None]:
+        """Surrounds the first transactions. A failure there leaves nothing open, and is explained to the user."""
+
     def writing(self) -> AbstractContextManager[Transaction]: ...
 
     def reading(self) -> AbstractContextManager[Transaction]: ...
@@ -35,6 +92,15 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
-def refuse_newer(store: object, version: int, newest: int) -> None:
-    if version > newest:
-        raise UserError(f"{store} has schema version {version} and this release reads up to {newest}; upgrade it")
+def engine_for(dialect: str, connect: Callable[[], Any], **options: object) -> Engine:
+    """An engine that leaves connections and transactions to its caller, and raises the driver's own errors."""
+    engine = create_engine(
+        f"{dialect}://", creator=connect, poolclass=NullPool, isolation_level="AUTOCOMMIT", **options
+    )
+    event.listen(engine, "handle_error", _raise_driver_error)
+    return engine
+
+
+def _raise_driver_error(context: ExceptionContext) -> NoReturn:
+    # SQLAlchemy's own errors quote the parameters, which can hold a run's content.
+    raise context.original_exception from None

@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from tracescore.common.errors import StorageError, UserError
-from tracescore.store.database import Migration, refuse_newer
+from tracescore.store.versions import refuse_newer
+
+Migration = Sequence[str]
+"""The statements that take a schema to its next version. Released ones are never edited."""
 
 _MAX_PARAMETERS = 990
 
 
 class Transaction:
+    """Runs hand-written SQL, with `?` for parameters."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -32,18 +37,23 @@ class Transaction:
 
 
 class Database:
-    """A file that is not `durable` is scratch, and is never synced."""
+    """A file that is not `durable` is scratch, and is never synced. Threads that share it take turns.
 
-    def __init__(self, path: Path, migrations: Sequence[Migration], *, durable: bool = True) -> None:
+    A caller that migrates the file by itself gives no `migrations`, and the `newest_version` that it can read.
+    """
+
+    def __init__(
+        self, path: Path, migrations: Sequence[Migration], *, durable: bool = True, newest_version: int | None = None
+    ) -> None:
         self.path = path
-        self._lock = threading.Lock()
-        with self._explained():
-            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
+        self.lock = threading.Lock()
+        with self._translated_errors():
+            self.connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
             # Read before anything is written, so that a damaged or newer file is left as it is.
-            version = self._version(len(migrations))
+            version = self._version(newest_version or len(migrations))
             synchronous = "FULL" if durable else "OFF"
             for pragma in ("journal_mode = WAL", f"synchronous = {synchronous}", "journal_size_limit = 67108864"):
-                self._connection.execute(f"PRAGMA {pragma}")
+                self.connection.execute(f"PRAGMA {pragma}")
         if version < len(migrations):
             self._migrate(migrations)
 
@@ -58,19 +68,19 @@ class Database:
             yield transaction
 
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        with self.lock:
+            self.connection.close()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with self._lock, self._explained():
+        with self.lock, self._translated_errors():
             try:
-                self._connection.execute(begin)
-                yield Transaction(self._connection)
-                self._connection.execute("COMMIT")
+                self.connection.execute(begin)
+                yield Transaction(self.connection)
+                self.connection.execute("COMMIT")
             finally:
-                if self._connection.in_transaction:
-                    self._connection.execute("ROLLBACK")
+                if self.connection.in_transaction:
+                    self.connection.execute("ROLLBACK")
 
     def _migrate(self, migrations: Sequence[Migration]) -> None:
         with self.writing() as transaction:
@@ -80,12 +90,12 @@ class Database:
             transaction.execute(f"PRAGMA user_version = {len(migrations)}")
 
     def _version(self, newest: int) -> int:
-        version: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
+        version: int = self.connection.execute("PRAGMA user_version").fetchone()[0]
         refuse_newer(self.path, version, newest)
         return version
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:

@@ -7,7 +7,7 @@ from typing import Any
 from tracescore.analysis.intervals import wilson
 from tracescore.core.run import Run
 from tracescore.core.run.document import run_document
-from tracescore.core.score import DECIDED
+from tracescore.core.score import DECIDED, Kind
 from tracescore.store.ledger.score_counts import UNNAMED, Counts, Series
 from tracescore.store.ledger.score_search import RecordedScore
 
@@ -22,6 +22,8 @@ _TOOL_CONTENT = ("arguments", "result")
 
 @dataclass(frozen=True)
 class Documents:
+    """Turns what is stored into what may be shown."""
+
     show_content: bool
     trace_url: str | None
 
@@ -31,15 +33,17 @@ class Documents:
 
     def score(self, score: RecordedScore) -> Document:
         decided = score.label in DECIDED
-        # Only a judge records a rubric, and the words of its skips and errors are not the model's.
-        hidden = decided and "rubric_digest" in score.details and not self.show_content
+        # A judge's reasoning may quote the run. The words of its skips and errors are not the model's.
+        hidden = decided and score.kind == Kind.JUDGE and not self.show_content
         return {
             "scored_at": timestamp(score.scored_at),
+            "counted_at": timestamp(score.counted_at),
             "trace_id": score.trace_id,
             "span_id": score.span_id,
             "agent": score.agent or UNNAMED,
             "name": score.name,
             "version": score.version,
+            "kind": score.kind,
             "label": score.label,
             "value": score.value if decided else None,
             "reason": score.reason,

@@ -15,10 +15,12 @@ Row = TypeVar("Row")
 
 
 class NotFound(Exception):
-    pass
+    """The query names something that the ledger does not hold."""
 
 
 class Reports:
+    """Has a method for each view, which reads the ledger."""
+
     def __init__(self, ledger: Ledger, documents: Documents, clock: Clock) -> None:
         self._ledger, self._documents, self._clock = ledger, documents, clock
         self._search = ScoreSearch(ledger.database)
@@ -42,7 +44,7 @@ class Reports:
             **query.model_dump(include={"agent", "name", "version", "reason"}),
         )
         found = self._search.failures(wanted, query.cursor, query.limit + 1)
-        return _page(found, query.limit, self._documents.score, lambda score: (score.scored_at, score.id))
+        return _page(found, query.limit, self._documents.score, lambda score: (score.counted_at, score.id))
 
     def trace(self, query: TraceQuery) -> Document:
         found = self._search.of_trace(query.trace_id, query.cursor, query.limit + 1)
@@ -51,14 +53,19 @@ class Reports:
     def run(self, query: RunQuery) -> Document:
         scores = self._search.of_run(query.trace_id, query.span_id)
         run = self._ledger.kept_runs.get(query.trace_id, query.span_id)
-        if not scores and not run:
+        recorded = self._ledger.runs.get(query.trace_id, query.span_id)
+        if not recorded or not (scores or run):
             raise NotFound("no such run has been scored; it may still be open, or be past the retention time")
         [start] = query.cursor
         end = start + query.limit
         return {
             "trace_id": query.trace_id,
             "span_id": query.span_id,
-            "agent": (run.agent if run else scores[0].agent) or UNNAMED,
+            "agent": recorded.agent or UNNAMED,
+            "ended_at": recorded.ended_at and timestamp(recorded.ended_at),
+            "conversation_id": recorded.conversation_id,
+            "dimensions": recorded.dimensions,
+            "late_spans": recorded.late_spans,
             "trace_url": self._documents.link(query.trace_id, query.span_id),
             "content_shown": self._documents.show_content,
             "scores": [self._documents.score(score) for score in scores],

@@ -13,7 +13,7 @@ from tracescore.web.status import Status
 LATEST_FAILURES = 5
 
 
-class Inlets(NamedTuple):
+class Endpoints(NamedTuple):
     """How to send spans here, for a page that has nothing to show yet."""
 
     grpc: HostPort
@@ -33,9 +33,9 @@ class View(NamedTuple):
     """What only the page needs."""
 
 
-def views(reports: Reports, status: Status, inlets: Inlets) -> list[View]:
+def views(reports: Reports, status: Status, endpoints: Endpoints) -> list[View]:
     def first_steps(_: Options) -> Document:
-        return {"empty": reports.is_empty(), "inlets": inlets}
+        return {"empty": reports.is_empty(), "endpoints": endpoints}
 
     def overview(query: TrendsQuery) -> Document:
         latest = FailuresQuery(window=query.window, agent=query.agent, name=query.name, limit=LATEST_FAILURES)

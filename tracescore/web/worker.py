@@ -8,38 +8,38 @@ from typing import TypeVar
 from tracescore.common.clock import Clock
 
 MAX_WAITING = 32
-REST_RATIO, MAX_REST = 2.0, 1.0
+PAUSE_RATIO, MAX_PAUSE = 2.0, 1.0
 
 Result = TypeVar("Result")
 
 
 class Busy(Exception):
-    pass
+    """Too many requests are waiting."""
 
 
 class Worker:
-    """It shares the interpreter with ingest, so it rests between answers: a script in a loop gets a third of it."""
+    """It shares the interpreter with ingest, so it pauses between answers: a script in a loop gets a third of it."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._thread = ThreadPoolExecutor(1, "page")
-        self._places = asyncio.Semaphore(MAX_WAITING)
-        self._rest_until = clock.monotonic()
+        self._slots = asyncio.Semaphore(MAX_WAITING)
+        self._not_before = clock.monotonic()
 
     async def run(self, work: Callable[[], Result]) -> Result:
-        if self._places.locked():
+        if self._slots.locked():
             raise Busy
-        async with self._places:
-            return await asyncio.wrap_future(self._thread.submit(self._when_rested, work))
+        async with self._slots:
+            return await asyncio.wrap_future(self._thread.submit(self._run_after_pause, work))
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
-    def _when_rested(self, work: Callable[[], Result]) -> Result:
+    def _run_after_pause(self, work: Callable[[], Result]) -> Result:
         clock = self._clock
-        clock.sleep(max(self._rest_until - clock.monotonic(), 0))
+        clock.sleep(max(self._not_before - clock.monotonic(), 0))
         started = clock.monotonic()
         result = work()
         ended = clock.monotonic()
-        self._rest_until = ended + min((ended - started) * REST_RATIO, MAX_REST)
+        self._not_before = ended + min((ended - started) * PAUSE_RATIO, MAX_PAUSE)
         return result

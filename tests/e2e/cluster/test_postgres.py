@@ -16,7 +16,6 @@ from support.systems import REPOSITORY
 from tracescore.common.errors import StorageError, UserError
 from tracescore.store.ledger import Entry, Ledger
 from tracescore.store.ledger.jobs import NewJob
-from tracescore.store.postgres import Database
 
 LEDGER_TESTS = ["store", "exporter/test_delivery.py", "web", "receiver/kafka"]
 
@@ -34,18 +33,16 @@ def test_the_tests_of_the_ledger_the_deliveries_and_the_page_pass_on_it(postgres
     assert query(postgres.url, "SELECT count(*) FROM pg_tables WHERE tablename = 'scores'")[0][0] > 40
 
 
-def test_replicas_that_start_together_migrate_once_and_a_newer_schema_is_refused(url):
-    migrations = [["CREATE TABLE t (a INTEGER)", "INSERT INTO t VALUES (1)"], ["UPDATE t SET a = a + 1"]]
+def test_replicas_that_start_together_create_the_schema_once(url):
     with ThreadPoolExecutor(6) as pool:
-        for known in (1, 2):
-            list(pool.map(lambda some: Database(url, some, time).close(), [migrations[:known]] * 6))
-    assert query(url.get_secret_value(), "SELECT a FROM t") == [(2,)]
-    with pytest.raises(UserError, match="schema version 2 and this release reads up to 1"):
-        Database(url, migrations[:1], time)
+        list(pool.map(lambda _: Ledger(url, time).close(), range(6)))
+    assert query(url.get_secret_value(), "SELECT version FROM schema_versions") == [(2,)]
 
 
 def test_replicas_that_commit_the_same_runs_at_once_record_and_queue_them_once(url):
-    entries = [Entry([a_score(), a_score()], jobs=[NewJob(a_score().key, "q", "{}", b"")]) for _ in range(30)]
+    entries = [
+        Entry([a_score(), a_score()], jobs=[NewJob(a_score().subject, "n", "v", "q", "{}", b"")]) for _ in range(30)
+    ]
 
     def commit_all(_):
         new, left = 0, list(entries)

@@ -16,7 +16,7 @@ from tracescore.common.options import parse_duration
 from tracescore.core.score import Label
 from tracescore.gate.freezing import frozen_documents
 from tracescore.gate.settings import CASE_ATTRIBUTE
-from tracescore.store.ledger.kept_runs import Wanted
+from tracescore.store.ledger.kept_runs import KeptRunFilter
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -57,7 +57,7 @@ def command(
     The service keeps runs with a fail or an error, and a sample of the rest. They hold whatever content was captured.
     """
     with closing(open_ledger(config, data_dir, time)) as ledger, progress("Freezing") as bar:
-        keys = ledger.kept_runs.find(Wanted(agent, label, measurement, since, until))[-(limit or 0) :]
+        keys = ledger.kept_runs.find(KeptRunFilter(agent, label, measurement, since, until))[-(limit or 0) :]
         frozen = 0
         # A running service may prune a run between the two reads.
         for frozen, run in enumerate(filter(None, (ledger.kept_runs.get(*key) for key in keys)), 1):

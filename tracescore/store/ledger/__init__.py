@@ -3,38 +3,35 @@
 Sharing a database lets a run's scores, its deliveries and the fact that it is closed commit together or not at all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
-
-from pydantic import SecretStr
 
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
 from tracescore.core.score import RunKey, Score
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.store import sqlite
-from tracescore.store.database import Database
-from tracescore.store.ledger.closed_traces import CLOSED_RUN_SECONDS, ClosedTraces
+from tracescore.store.database import Database, Transaction
+from tracescore.store.ledger.closed_traces import ClosedTraces
 from tracescore.store.ledger.digests import Digests
-from tracescore.store.ledger.fleet import Alone, Fleet, Replica
+from tracescore.store.ledger.fleet import Fleet, Replica, SingleProcess
 from tracescore.store.ledger.jobs import Jobs, NewJob
 from tracescore.store.ledger.judge_usage import JudgeUsage
 from tracescore.store.ledger.kept_runs import KeptRun, KeptRuns
-from tracescore.store.ledger.migrations import MIGRATIONS
+from tracescore.store.ledger.migrations import VERSION, migrate, stored_version
 from tracescore.store.ledger.outbox import Outbox
+from tracescore.store.ledger.runs import Runs, counted_at
 from tracescore.store.ledger.scores import Scores
+from tracescore.store.settings import CLOSED_RUN_SECONDS, RETENTION_SECONDS, LedgerLocation
+from tracescore.store.sqlite_engine import SqliteDatabase
 
 FILE_NAME = "ledger.db"
-
-Place = Path | SecretStr
-"""A data folder, or the URL of a PostgreSQL database."""
 
 
 @dataclass
 class Entry:
-    """What is committed in one step."""
+    """What is committed in one transaction. The run of each score, job and kept run is recorded with it."""
 
     scores: list[Score] = field(default_factory=list)
     memories: dict[bytes, TraceMemory] = field(default_factory=dict)
@@ -55,9 +52,27 @@ class Committed(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, place: Place, clock: Clock, remember_closed_for: float = CLOSED_RUN_SECONDS) -> None:
-        self.database, self.fleet = _open(place, clock)
+    """The database of record, in SQLite or PostgreSQL. It has an attribute for each table.
+
+    Opening it creates or migrates the schema, and calls `before_migrating` first if that may take a while.
+    """
+
+    def __init__(
+        self,
+        location: LedgerLocation,
+        clock: Clock,
+        remember_closed_for: float = CLOSED_RUN_SECONDS,
+        *,
+        before_migrating: Callable[[], object] = lambda: None,
+        migrating: bool = True,
+    ) -> None:
+        self.database, self.fleet = _connect(location, clock)
+        with self.database.opening():
+            if migrating:
+                migrate(self.database, before_migrating)
+            self.version = stored_version(self.database)
         self._clock = clock
+        self.runs = Runs(self.database)
         self.scores = Scores(self.database)
         self.closed_traces = ClosedTraces(self.database, remember_closed_for)
         self.outbox = Outbox(self.database, self.fleet)
@@ -67,32 +82,55 @@ class Ledger:
         self.digests = Digests(self.database)
 
     @classmethod
-    def existing(cls, place: Place, clock: Clock) -> Self:
-        """For commands that read a service's ledger, which may be running."""
-        if isinstance(place, Path) and not (place / FILE_NAME).is_file():
-            raise UserError(f"{place} holds no ledger; give the service's --data-dir")
-        return cls(place, clock)
+    def existing(cls, location: LedgerLocation, clock: Clock) -> Self:
+        """For commands that use a service's ledger. The service may be an older release, so this never migrates.
 
-    def commit(self, entry: Entry, destinations: Sequence[str]) -> Committed:
+        `outbox` and `kept_runs` can be read at any `version`. Check it before using another table.
+        """
+        if isinstance(location, Path) and not (location / FILE_NAME).is_file():
+            raise UserError(f"{location} holds no ledger; give the service's --data-dir")
+        ledger = cls(location, clock, migrating=False)
+        if not ledger.version:
+            ledger.close()
+            raise UserError("the database holds no ledger; `tracescore serve` creates it")
+        return ledger
+
+    def commit(self, entry: Entry, destinations: Sequence[str], retention: float = RETENTION_SECONDS) -> Committed:
+        """Safe to repeat. A run that ended more than `retention` seconds ago counts as of now."""
         now = self._clock.time()
+        parts: list[NewJob | KeptRun | Score] = [*entry.jobs, *entry.kept, *entry.scores]
+        subjects = {part.subject.key: part.subject for part in parts}
         with self.database.writing() as transaction:
+            known = self.runs.times(transaction, subjects)
+            new_times = {key: counted_at(each, now, retention) for key, each in subjects.items() if key not in known}
+            self.runs.add(transaction, [subjects[key] for key in new_times], new_times)
+            newly_late_runs = self._add_late_spans(transaction, entry)
+            self.runs.raise_keep_chances(transaction, [(kept.subject.key, kept.chance) for kept in entry.kept])
             self.closed_traces.add(transaction, entry.memories, now)
             self.kept_runs.add(transaction, entry.kept, now)
             self.jobs.add(transaction, entry.jobs, now)
             self.jobs.remove(transaction, entry.finished_jobs)
             # Last, since every replica adds to the same hourly counts and holds their locks from here to the commit.
-            new = self.scores.add(transaction, entry.scores, now)
+            new = self.scores.unrecorded(transaction, entry.scores, known)
+            self.scores.add(transaction, new, known | new_times, now)
             self.outbox.add(transaction, destinations, new, now)
-        return Committed(new)
+        return Committed(new, newly_late_runs)
 
     def close(self) -> None:
         self.database.close()
 
+    def _add_late_spans(self, transaction: Transaction, entry: Entry) -> int:
+        # A trace's memory holds the ids of its late spans. If it is there already, this commit is being repeated.
+        traces = {bytes.fromhex(trace_id) for trace_id, _ in entry.late_spans} & entry.memories.keys()
+        repeated = self.closed_traces.already_added(transaction, {each: entry.memories[each] for each in traces})
+        counts = {key: count for key, count in entry.late_spans.items() if bytes.fromhex(key[0]) not in repeated}
+        return self.runs.add_late_spans(transaction, counts)
 
-def _open(place: Place, clock: Clock) -> tuple[Database, Fleet]:
-    if isinstance(place, Path):
-        return sqlite.Database(place / FILE_NAME, MIGRATIONS), Alone()
+
+def _connect(location: LedgerLocation, clock: Clock) -> tuple[Database, Fleet]:
+    if isinstance(location, Path):
+        return SqliteDatabase(location / FILE_NAME, VERSION), SingleProcess()
     from tracescore.store import postgres  # It needs the `cluster` extra.
 
-    database = postgres.Database(place, MIGRATIONS, clock)
+    database = postgres.PostgresDatabase(location, clock)
     return database, Replica(database, clock)

@@ -2,38 +2,50 @@
 
 from collections.abc import Mapping, Sequence
 
+from sqlalchemy import select
+
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.store.database import Database, Transaction
-from tracescore.store.ledger.table import Table
+from tracescore.store.database import VALUES, Database, Transaction
+from tracescore.store.ledger.schema import CLOSED_TRACES
+from tracescore.store.ledger.table import TableStore
 
-CLOSED_RUN_SECONDS = 24 * 3600.0
 PLAIN_TRAFFIC_SECONDS = 2 * 3600
+"""How long a trace in which no run closed is remembered."""
+
+_MEMORIES = select(*CLOSED_TRACES.c["trace_id", "memory"]).where(CLOSED_TRACES.c.trace_id.in_(VALUES))
 
 
-class ClosedTraces(Table):
+class ClosedTraces(TableStore):
+    """Holds each trace's `TraceMemory` for `seconds`."""
+
     def __init__(self, database: Database, seconds: float) -> None:
         super().__init__(database)
         self._seconds, self._plain_seconds = seconds, min(seconds, PLAIN_TRAFFIC_SECONDS)
 
     def add(self, transaction: Transaction, memories: Mapping[bytes, TraceMemory], now: float) -> None:
         """Each row adds to what is remembered of its trace."""
-        transaction.execute_each(
-            "INSERT INTO closed_traces (trace_id, expires_at, memory) VALUES (?, ?, ?)",
+        transaction.bulk_insert(
+            CLOSED_TRACES,
+            ("trace_id", "expires_at", "memory"),
             [
                 (trace_id, now + (self._seconds if memory.closed else self._plain_seconds), memory.pack())
                 for trace_id, memory in memories.items()
             ],
         )
 
+    def already_added(self, transaction: Transaction, memories: Mapping[bytes, TraceMemory]) -> set[bytes]:
+        """The traces for which this very memory has been added before."""
+        rows = transaction.rows_among(_MEMORIES, list(memories))
+        packed = {trace_id: memory.pack() for trace_id, memory in memories.items()}
+        return {trace_id for trace_id, stored in rows if stored == packed[trace_id]}
+
     def recall(self, trace_ids: Sequence[bytes]) -> dict[bytes, TraceMemory]:
         with self._database.reading() as transaction:
-            rows = transaction.rows_among(
-                "SELECT trace_id, memory FROM closed_traces WHERE trace_id IN ({})", trace_ids
-            )
+            rows = transaction.rows_among(_MEMORIES, trace_ids)
         memories: dict[bytes, TraceMemory] = {}
         for trace_id, packed in rows:
             memories.setdefault(trace_id, TraceMemory()).update(TraceMemory.unpack(packed))
         return memories
 
     def prune(self, now: float) -> int:
-        return self._prune("closed_traces", "expires_at", now)
+        return self._prune(CLOSED_TRACES, CLOSED_TRACES.c.expires_at < now)

@@ -5,8 +5,11 @@ import secrets
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from sqlalchemy import ColumnElement, Table, or_, select, true
+
 from tracescore.common.clock import Clock
-from tracescore.store.database import Database
+from tracescore.store.database import VALUES, Database
+from tracescore.store.ledger.schema import REPLICAS
 
 CHECK_IN_SECONDS = 2.0
 LEASE_SECONDS = 20.0
@@ -15,7 +18,7 @@ FORGET_SECONDS = 600.0
 
 
 class Report(NamedTuple):
-    """What a replica tells the others about itself. It is stored by position: new fields go last."""
+    """What a replica tells the others about itself. It is stored by position: new fields go last, with a default."""
 
     host: str = ""
     open_traces: int = 0
@@ -32,16 +35,19 @@ class Report(NamedTuple):
 
 
 class Fleet(Protocol):
+    """One process's view of all the processes on its ledger."""
+
     name: str
     leads: bool
     """True on one replica, which does what must be done only once."""
-    available: str
-    """An SQL condition: the row of `outbox` or `jobs` is not claimed by another live replica."""
 
-    def claim(self, table: str, ids: Sequence[int]) -> Sequence[int]:
+    def available(self, table: Table) -> ColumnElement[bool]:
+        """The condition that a row of `outbox` or `jobs` is not claimed by another live replica."""
+
+    def claim(self, table: Table, ids: Sequence[int]) -> Sequence[int]:
         """Returns those that are now this replica's."""
 
-    def release(self, table: str, ids: Sequence[int]) -> None: ...
+    def release(self, table: Table, ids: Sequence[int]) -> None: ...
 
     def check_in(self, report: Report) -> None:
         """Renew this replica's lease. Call it every `CHECK_IN_SECONDS`."""
@@ -52,15 +58,18 @@ class Fleet(Protocol):
         """The last report of each live replica, by name. With `departed`, of those that went lately too."""
 
 
-class Alone:
+class SingleProcess:
     """The only process on its ledger, so all the work is its own, at once after a crash too."""
 
-    name, leads, available = "", True, "TRUE"
+    name, leads = "", True
 
-    def claim(self, table: str, ids: Sequence[int]) -> Sequence[int]:
+    def available(self, table: Table) -> ColumnElement[bool]:
+        return true()
+
+    def claim(self, table: Table, ids: Sequence[int]) -> Sequence[int]:
         return ids
 
-    def release(self, table: str, ids: Sequence[int]) -> None:
+    def release(self, table: Table, ids: Sequence[int]) -> None:
         pass
 
     def check_in(self, report: Report) -> None:
@@ -79,46 +88,47 @@ class Replica:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._clock = database, clock
         self.name, self.leads = secrets.token_hex(8), False
-        self.available = (
-            "(claimed_by IS NULL OR claimed_by NOT IN"
-            f" (SELECT name FROM replicas WHERE alive = 1 AND name <> '{self.name}'))"
-        )
         self._checked_in = clock.monotonic()
         self._silence: dict[tuple[str, int], float] = {}
-        """By replica and beat, for how long that beat has been its latest."""
+        """For how many seconds each replica's heartbeat counter has stood still, by its name and that counter."""
 
-    def claim(self, table: str, ids: Sequence[int]) -> Sequence[int]:
-        statement = f"UPDATE {table} SET claimed_by = '{self.name}' WHERE id IN ({{}}) AND {self.available}"
-        with self._database.writing() as transaction:
-            return [row_id for (row_id,) in transaction.rows_among(f"{statement} RETURNING id", ids)]
+    def available(self, table: Table) -> ColumnElement[bool]:
+        others = select(REPLICAS.c.name).where(REPLICAS.c.alive == 1, REPLICAS.c.name != self.name)
+        return or_(table.c.claimed_by.is_(None), table.c.claimed_by.not_in(others))
 
-    def release(self, table: str, ids: Sequence[int]) -> None:
-        statement = f"UPDATE {table} SET claimed_by = NULL WHERE id IN ({{}}) AND claimed_by = '{self.name}'"
+    def claim(self, table: Table, ids: Sequence[int]) -> Sequence[int]:
+        claim = table.update().where(table.c.id.in_(VALUES), self.available(table)).values(claimed_by=self.name)
         with self._database.writing() as transaction:
-            transaction.rows_among(statement, ids)
+            return [row_id for (row_id,) in transaction.rows_among(claim.returning(table.c.id), ids)]
+
+    def release(self, table: Table, ids: Sequence[int]) -> None:
+        mine = table.update().where(table.c.id.in_(VALUES), table.c.claimed_by == self.name)
+        with self._database.writing() as transaction:
+            transaction.rows_among(mine.values(claimed_by=None), ids)
 
     def check_in(self, report: Report) -> None:
+        columns, packed = REPLICAS.c, json.dumps(report)
         with self._database.writing() as transaction:
             # One that was given up for dead comes back as the newest, so the lead does not move twice.
-            transaction.execute("DELETE FROM replicas WHERE name = ? AND alive = 0", self.name)
+            transaction.execute(REPLICAS.delete().where(columns.name == self.name, columns.alive == 0))
             transaction.execute(
-                "INSERT INTO replicas (name, alive, beat, report) VALUES (?, 1, 0, ?)"
-                " ON CONFLICT (name) DO UPDATE SET beat = replicas.beat + 1, report = excluded.report",
-                self.name,
-                json.dumps(report),
+                transaction.upsert(REPLICAS)
+                .values(name=self.name, alive=1, beat=0, report=packed)
+                .on_conflict_do_update(index_elements=["name"], set_={"beat": columns.beat + 1, "report": packed})
             )
-            rows = transaction.rows("SELECT name, beat, alive FROM replicas ORDER BY id")
+            rows = transaction.rows(select(columns.name, columns.beat, columns.alive).order_by(columns.id))
         self.leads = next((name for name, _, alive in rows if alive), None) == self.name
         self._end_leases(rows)
 
     def leave(self) -> None:
         self.leads = False
         with self._database.writing() as transaction:
-            transaction.execute("UPDATE replicas SET alive = 0 WHERE name = ?", self.name)
+            transaction.execute(REPLICAS.update().where(REPLICAS.c.name == self.name).values(alive=0))
 
     def reports(self, *, departed: bool = False) -> dict[str, Report]:
+        columns = REPLICAS.c
         with self._database.reading() as transaction:
-            rows = transaction.rows("SELECT name, report, alive FROM replicas ORDER BY id")
+            rows = transaction.rows(select(columns.name, columns.report, columns.alive).order_by(columns.id))
         known = len(Report._fields)
         return {name: Report(*json.loads(report)[:known]) for name, report, alive in rows if alive or departed}
 
@@ -129,6 +139,6 @@ class Replica:
         self._silence = {(name, beat): self._silence.get((name, beat), -watched) + watched for name, beat, _ in rows}
         for name, beat, alive in rows:
             if self._silence[name, beat] >= (LEASE_SECONDS if alive else FORGET_SECONDS):
-                change = "UPDATE replicas SET alive = 0" if alive else "DELETE FROM replicas"
+                change = REPLICAS.update().values(alive=0) if alive else REPLICAS.delete()
                 with self._database.writing() as transaction:
-                    transaction.execute(f"{change} WHERE name = ? AND beat = ?", name, beat)
+                    transaction.execute(change.where(REPLICAS.c.name == name, REPLICAS.c.beat == beat))

@@ -3,19 +3,29 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tracescore.store.database import Transaction
-from tracescore.store.ledger.table import WorkTable
+from sqlalchemy import exists, func, select
+
+from tracescore.core.score import Subject
+from tracescore.store.database import VALUES, Transaction
+from tracescore.store.ledger.schema import JOBS, SCORES
+from tracescore.store.ledger.table import WorkStore, same_run
 
 
 class NewJob(NamedTuple):
-    key: tuple[str, str, str, str]
-    """That of the score which it will give."""
+    """A measurement of a run, to be queued."""
+
+    subject: Subject
+    name: str
+    version: str
     queue: str
     definition: str
+    """The measurement's."""
     run: bytes
 
 
 class Job(NamedTuple):
+    """A queued measurement of a run, without the run itself."""
+
     id: int
     queue: str
     created_at: float
@@ -23,45 +33,64 @@ class Job(NamedTuple):
 
 
 class QueueState(NamedTuple):
+    """How many jobs a queue holds, their bytes, and when the oldest was queued."""
+
     jobs: int = 0
     size: int = 0
     oldest: float | None = None
 
 
-class Jobs(WorkTable):
+_DELETE_SCORED = JOBS.delete().where(
+    JOBS.c.trace_id.in_(VALUES),
+    exists().where(same_run(SCORES, JOBS), SCORES.c.name == JOBS.c.name, SCORES.c.version == JOBS.c.version),
+)
+_DELETE_BY_ID = JOBS.delete().where(JOBS.c.id.in_(VALUES))
+_QUEUES = select(JOBS.c.queue, func.count(), func.sum(JOBS.c.size), func.min(JOBS.c.created_at)).group_by(JOBS.c.queue)
+
+
+class Jobs(WorkStore):
+    """The durable queues of measurements."""
+
     def add(self, transaction: Transaction, jobs: Sequence[NewJob], now: float) -> None:
         """Leaves out those that are queued or scored already, as when a commit is repeated."""
-        transaction.execute_each(
-            "INSERT INTO jobs (trace_id, span_id, name, version, queue, created_at, size, definition, run)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            [(*job.key, job.queue, now, len(job.run), job.definition, job.run) for job in jobs],
-        )
+        if not jobs:
+            return
+        rows = [
+            {
+                "trace_id": job.subject.trace_id,
+                "span_id": job.subject.span_id,
+                "name": job.name,
+                "version": job.version,
+                "queue": job.queue,
+                "created_at": now,
+                "size": len(job.run),
+                "definition": job.definition,
+                "run": job.run,
+            }
+            for job in jobs
+        ]
+        transaction.execute_each(transaction.upsert(JOBS).on_conflict_do_nothing(), rows)
         # Checked after the insert, which has waited for any replica that was just finishing the same job.
-        transaction.rows_among(
-            "DELETE FROM jobs WHERE trace_id IN ({}) AND EXISTS (SELECT 1 FROM scores s WHERE s.trace_id ="
-            " jobs.trace_id AND s.span_id = jobs.span_id AND s.name = jobs.name AND s.version = jobs.version)",
-            list({job.key[0] for job in jobs}),
-        )
+        transaction.rows_among(_DELETE_SCORED, list({job.subject.trace_id for job in jobs}))
 
     def remove(self, transaction: Transaction, job_ids: Sequence[int]) -> None:
-        transaction.rows_among("DELETE FROM jobs WHERE id IN ({})", job_ids)
+        transaction.rows_among(_DELETE_BY_ID, job_ids)
 
     def queues(self) -> dict[str, QueueState]:
         with self._database.reading() as transaction:
-            rows = transaction.rows("SELECT queue, count(*), sum(size), min(created_at) FROM jobs GROUP BY queue")
-        return {queue: QueueState(*state) for queue, *state in rows}
+            return {queue: QueueState(*state) for queue, *state in transaction.rows(_QUEUES)}
 
     def oldest(self, queue: str, limit: int) -> list[Job]:
         """Of those that no other replica is working on."""
-        query = f"SELECT id, queue, created_at, definition FROM jobs WHERE queue = ? AND {self._fleet.available}"
+        query = select(*JOBS.c[Job._fields]).where(JOBS.c.queue == queue, self._fleet.available(JOBS))
         with self._database.reading() as transaction:
-            return [Job(*row) for row in transaction.rows(f"{query} ORDER BY id LIMIT ?", queue, limit)]
+            return [Job(*row) for row in transaction.rows(query.order_by(JOBS.c.id).limit(limit))]
 
     def claim(self, job: Job) -> bool:
-        return bool(self._fleet.claim("jobs", [job.id]))
+        return bool(self._fleet.claim(JOBS, [job.id]))
 
     def run_of(self, job: Job) -> bytes | None:
         """None if another replica has finished the job."""
         with self._database.reading() as transaction:
-            rows = transaction.rows("SELECT run FROM jobs WHERE id = ?", job.id)
+            rows = transaction.rows(select(JOBS.c.run).where(JOBS.c.id == job.id))
         return rows[0][0] if rows else None

@@ -3,19 +3,27 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sqlalchemy import exists, func, select
+
 from tracescore.core.run import Run
 from tracescore.core.run.packing import unpack_run
 from tracescore.core.score import Subject
-from tracescore.store.database import Transaction
-from tracescore.store.ledger.table import PRUNE_STEP, Table
+from tracescore.store.database import VALUES, Transaction
+from tracescore.store.ledger.schema import KEPT_RUNS, SCORES
+from tracescore.store.ledger.score_counts import UNNAMED
+from tracescore.store.ledger.table import PRUNE_STEP, TableStore, of_run, same_run
 
 
 class KeptRun(NamedTuple):
+    """A run to be kept whole."""
+
     subject: Subject
     packed: bytes
+    chance: float = 1.0
+    """The probability with which such a run is kept. Each stands for `1 / chance` runs."""
 
 
-class Wanted(NamedTuple):
+class KeptRunFilter(NamedTuple):
     """Each part that is given must hold. `label` and `measurement` must hold of one score."""
 
     agent: str | None = None
@@ -25,48 +33,57 @@ class Wanted(NamedTuple):
     until: float | None = None
 
 
-class KeptRuns(Table):
+class KeptRuns(TableStore):
+    """Its reads use only what version 1 had, so that `tracescore freeze` works beside an older service."""
+
     def add(self, transaction: Transaction, runs: Sequence[KeptRun], now: float) -> None:
-        transaction.execute_each(
-            "INSERT INTO kept_runs (trace_id, span_id, agent, kept_at, size, run) VALUES (?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT DO NOTHING",
-            [(subject.trace_id, subject.span_id, subject.agent, now, len(packed), packed) for subject, packed in runs],
-        )
+        if not runs:
+            return
+        rows = [
+            {
+                "trace_id": subject.trace_id,
+                "span_id": subject.span_id,
+                "agent": subject.agent,
+                "kept_at": now,
+                "size": len(packed),
+                "run": packed,
+            }
+            for subject, packed, _ in runs
+        ]
+        transaction.execute_each(transaction.upsert(KEPT_RUNS).on_conflict_do_nothing(), rows)
 
     def get(self, trace_id: str, span_id: str) -> Run | None:
         with self._database.reading() as transaction:
-            rows = transaction.rows("SELECT run FROM kept_runs WHERE trace_id = ? AND span_id = ?", trace_id, span_id)
+            rows = transaction.rows(select(KEPT_RUNS.c.run).where(of_run(KEPT_RUNS, trace_id, span_id)))
         return unpack_run(rows[0][0]) if rows else None
 
-    def find(self, wanted: Wanted) -> list[tuple[str, str]]:
+    def find(self, wanted: KeptRunFilter) -> list[tuple[str, str]]:
         """Trace and span ids, oldest first."""
-        tests = {
-            "s.label = ?": wanted.label,
-            "s.name = ?": wanted.measurement,
-            "k.kept_at >= ?": wanted.since,
-            "k.kept_at < ?": wanted.until,
-        }
-        given = {test: value for test, value in tests.items() if value is not None}
-        query = (
-            "SELECT DISTINCT k.id, k.trace_id, k.span_id, k.agent FROM kept_runs k"
-            " LEFT JOIN scores s ON s.trace_id = k.trace_id AND s.span_id = k.span_id"
-            f" WHERE {' AND '.join(given) or 'TRUE'} ORDER BY k.id"
-        )
+        kept = KEPT_RUNS.c
+        query = select(kept.trace_id, kept.span_id, kept.agent).order_by(kept.id)
+        of_score = {"label": wanted.label, "name": wanted.measurement}
+        if conditions := [SCORES.c[column] == value for column, value in of_score.items() if value is not None]:
+            query = query.where(exists().where(same_run(SCORES, KEPT_RUNS), *conditions))
+        if wanted.since is not None:
+            query = query.where(kept.kept_at >= wanted.since)
+        if wanted.until is not None:
+            query = query.where(kept.kept_at < wanted.until)
         with self._database.reading() as transaction:
-            rows = transaction.rows(query, *given.values())
+            rows = transaction.rows(query)
         # Compared here, as manifests are: SQL folds the case of ASCII letters only.
         agent = wanted.agent and wanted.agent.casefold()
-        return [(trace, span) for _, trace, span, name in rows if agent in (None, (name or "unknown").casefold())]
+        return [(trace, span) for trace, span, name in rows if agent in (None, (name or UNNAMED).casefold())]
 
     def prune(self, before: float, max_bytes: int) -> int:
         """Delete some of the runs that are too old, or are the oldest past the limit."""
+        kept = KEPT_RUNS.c
         with self._database.writing() as transaction:
-            [(excess,)] = transaction.rows("SELECT coalesce(sum(size), 0) - ? FROM kept_runs", max_bytes)
-            oldest = transaction.rows(f"SELECT id, kept_at, size FROM kept_runs ORDER BY kept_at LIMIT {PRUNE_STEP}")
-            doomed = []
+            [(total,)] = transaction.rows(select(func.sum(kept.size)))
+            oldest = transaction.rows(select(kept.id, kept.kept_at, kept.size).order_by(kept.kept_at).limit(PRUNE_STEP))
+            excess, expired = (total or 0) - max_bytes, []
             for row_id, kept_at, size in oldest:
                 if excess > 0 or kept_at < before:
-                    doomed.append(row_id)
+                    expired.append(row_id)
                     excess -= size
-            transaction.rows_among("DELETE FROM kept_runs WHERE id IN ({})", doomed)
-        return len(doomed)
+            transaction.rows_among(KEPT_RUNS.delete().where(kept.id.in_(VALUES)), expired)
+        return len(expired)

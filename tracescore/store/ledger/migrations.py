@@ -1,110 +1,123 @@
-"""The ledger's schema, one entry a version. Times are seconds since the epoch.
+"""Creating the ledger's tables, and bringing older ones up to date.
 
-Large values come last in a row, so that reading the other columns never touches them.
+It all happens in one transaction, so a process that is killed on the way leaves the ledger as it was.
 """
 
-from tracescore.store.database import Migration
+from collections.abc import Callable
 
-_VERSION_1 = (
-    """CREATE TABLE scores (
-        id INTEGER PRIMARY KEY,
-        trace_id TEXT NOT NULL,
-        span_id TEXT NOT NULL,
-        name TEXT NOT NULL,
-        version TEXT NOT NULL,
-        scored_at REAL NOT NULL,
-        agent TEXT NOT NULL,
-        label TEXT NOT NULL,
-        value REAL NOT NULL,
-        reason TEXT,
-        work_item_id TEXT NOT NULL,
-        details TEXT,
-        explanation TEXT NOT NULL,
-        UNIQUE (trace_id, span_id, name, version)
-    )""",
-    "CREATE INDEX scores_by_time ON scores (scored_at)",
-    # Led by the time, so that a write only appends. It holds every column that failures are filtered by.
-    """CREATE INDEX scores_not_passed ON scores (scored_at, id, label, agent, name, version, reason)
-        WHERE label <> 'pass'""",
-    """CREATE TABLE score_counts (
-        id INTEGER PRIMARY KEY,
-        agent_key TEXT NOT NULL,
-        name TEXT NOT NULL,
-        version TEXT NOT NULL,
-        hour INTEGER NOT NULL,
-        agent TEXT NOT NULL,
-        passed INTEGER NOT NULL,
-        failed INTEGER NOT NULL,
-        skipped INTEGER NOT NULL,
-        errors INTEGER NOT NULL,
-        UNIQUE (agent_key, name, version, hour)
-    )""",
-    "CREATE INDEX score_counts_by_time ON score_counts (hour)",
-    """CREATE TABLE closed_traces (
-        id INTEGER PRIMARY KEY,
-        trace_id BLOB NOT NULL,
-        expires_at REAL NOT NULL,
-        memory BLOB NOT NULL
-    )""",
-    "CREATE INDEX closed_traces_by_trace ON closed_traces (trace_id)",
-    "CREATE INDEX closed_traces_by_expiry ON closed_traces (expires_at)",
-    """CREATE TABLE outbox (
-        id INTEGER PRIMARY KEY,
-        destination TEXT NOT NULL,
-        score_count INTEGER NOT NULL,
-        created_at REAL NOT NULL,
-        due_at REAL NOT NULL DEFAULT 0,
-        waiting_since REAL,
-        refusal TEXT,
-        claimed_by TEXT,
-        scores BLOB NOT NULL
-    )""",
-    "CREATE INDEX outbox_by_destination ON outbox (destination, refusal, id, due_at, score_count, created_at)",
-    """CREATE TABLE jobs (
-        id INTEGER PRIMARY KEY,
-        trace_id TEXT NOT NULL,
-        span_id TEXT NOT NULL,
-        name TEXT NOT NULL,
-        version TEXT NOT NULL,
-        queue TEXT NOT NULL,
-        claimed_by TEXT,
-        created_at REAL NOT NULL,
-        size INTEGER NOT NULL,
-        definition TEXT NOT NULL,
-        run BLOB NOT NULL,
-        UNIQUE (trace_id, span_id, name, version)
-    )""",
-    "CREATE INDEX jobs_by_queue ON jobs (queue, id, size, created_at)",
-    """CREATE TABLE kept_runs (
-        id INTEGER PRIMARY KEY,
-        trace_id TEXT NOT NULL,
-        span_id TEXT NOT NULL,
-        agent TEXT NOT NULL,
-        kept_at REAL NOT NULL,
-        size INTEGER NOT NULL,
-        run BLOB NOT NULL,
-        UNIQUE (trace_id, span_id)
-    )""",
-    "CREATE INDEX kept_runs_by_time ON kept_runs (kept_at, size)",
-    """CREATE TABLE judge_usage (
-        judge TEXT NOT NULL,
-        day INTEGER NOT NULL,
-        tokens INTEGER NOT NULL,
-        PRIMARY KEY (judge, day)
-    )""",
-    """CREATE TABLE digests (
-        agent TEXT NOT NULL,
-        version TEXT NOT NULL,
-        digest TEXT NOT NULL,
-        PRIMARY KEY (agent, version)
-    )""",
-    """CREATE TABLE replicas (
-        id INTEGER PRIMARY KEY,
-        name TEXT NOT NULL UNIQUE,
-        alive INTEGER NOT NULL,
-        beat INTEGER NOT NULL,
-        report TEXT NOT NULL
-    )""",
-)
+import structlog
+from sqlalchemy import exists, func, select, tuple_
+from sqlalchemy.schema import CreateColumn
 
-MIGRATIONS: tuple[Migration, ...] = (_VERSION_1,)
+from tracescore.core.run.packing import unpack_run
+from tracescore.core.score import DECIDED, Kind, Label, Subject
+from tracescore.store.database import Database, Transaction
+from tracescore.store.ledger.schema import JOBS, KEPT_RUNS, METADATA, RUNS, SCORES
+from tracescore.store.ledger.table import same_run
+from tracescore.store.versions import refuse_newer
+
+VERSION = 2
+STEP_SCORES = 100_000
+"""Progress is logged after each so many."""
+
+log = structlog.get_logger()
+
+
+def stored_version(database: Database) -> int:
+    """0 if the database is empty. Raises UserError if it is too new for this release."""
+    with database.reading() as transaction:
+        return _checked_version(transaction)
+
+
+def migrate(database: Database, before_migrating: Callable[[], object]) -> None:
+    """`before_migrating` is called if there is an older ledger, which can take a while."""
+    if (version := stored_version(database)) == VERSION:
+        return
+    if version:
+        before_migrating()
+        log.info("migrating the ledger; it is safe to interrupt", from_version=version, to_version=VERSION)
+    with database.writing() as transaction:
+        # Replicas that start together take turns, and the later ones find nothing left to do.
+        transaction.lock_schema()
+        if (current := _checked_version(transaction)) < VERSION:
+            if current:
+                _from_1_to_2(transaction)
+            else:
+                METADATA.create_all(transaction.connection, checkfirst=False)
+            transaction.set_schema_version(VERSION)
+    if version:
+        log.info("migrated the ledger", version=VERSION)
+
+
+def _checked_version(transaction: Transaction) -> int:
+    version = transaction.schema_version()
+    refuse_newer("the database", version, VERSION)
+    return version
+
+
+def _from_1_to_2(transaction: Transaction) -> None:
+    # Version 1 counted a score at the time it was scored. Renaming that column rewrites no row and no index. It also
+    # stops a 0.1.0 replica that is still running from adding scores that have no kind and no run.
+    transaction.execute("ALTER TABLE scores RENAME COLUMN scored_at TO counted_at")
+    for column in (SCORES.c.kind, SCORES.c.scored_at):
+        definition = CreateColumn(column).compile(transaction.connection)
+        transaction.execute(f"ALTER TABLE scores ADD COLUMN {definition}")
+    RUNS.create(transaction.connection)
+    _add_scored_runs(transaction)
+    _add_queued_runs(transaction)
+    _record_known_keep_chances(transaction)
+    log.info("migrating the ledger: marking judges' scores")
+    _mark_judges_scores(transaction)
+
+
+def _add_scored_runs(transaction: Transaction) -> None:
+    scores = SCORES.c
+    [(first, last)] = transaction.rows(select(func.min(scores.id), func.max(scores.id)))
+    for start in range(first, last + 1, STEP_SCORES) if last else ():
+        runs = (
+            select(scores.trace_id, scores.span_id, func.min(scores.agent), func.min(scores.counted_at))
+            .where(scores.id.between(start, start + STEP_SCORES - 1))
+            .group_by(scores.trace_id, scores.span_id)
+        )
+        insert = transaction.upsert(RUNS).from_select(["trace_id", "span_id", "agent", "counted_at"], runs)
+        transaction.execute(insert.on_conflict_do_nothing())
+        percent = min(100 * (start + STEP_SCORES - first) // (last + 1 - first), 100)
+        log.info("migrating the ledger: recording runs", percent=percent)
+
+
+def _add_queued_runs(transaction: Transaction) -> None:
+    """Runs that have no score yet. Only a job's copy of the run names its agent."""
+    unscored = select(func.min(JOBS.c.id)).where(~exists().where(same_run(RUNS, JOBS)))
+    for (job_id,) in transaction.rows(unscored.group_by(JOBS.c.trace_id, JOBS.c.span_id)):
+        for packed, queued_at in transaction.rows(select(JOBS.c.run, JOBS.c.created_at).where(JOBS.c.id == job_id)):
+            try:
+                subject = Subject.of(unpack_run(packed))
+            except Exception:  # noqa: BLE001 - one damaged job must not keep the service from ever starting
+                log.warning("migrating the ledger: a queued run cannot be read", job=job_id)
+                continue
+            transaction.execute(
+                RUNS.insert(),
+                trace_id=subject.trace_id,
+                span_id=subject.span_id,
+                agent=subject.agent,
+                counted_at=queued_at,
+                ended_at=subject.end_ns / 1e9 or None,
+            )
+
+
+def _record_known_keep_chances(transaction: Transaction) -> None:
+    """Every run with a fail or an error was kept. The rate at which the others were sampled was not stored."""
+    failed = exists().where(same_run(SCORES, KEPT_RUNS), SCORES.c.label.in_([Label.FAIL.value, Label.ERROR.value]))
+    kept = select(KEPT_RUNS.c.trace_id, KEPT_RUNS.c.span_id).where(failed)
+    transaction.execute(RUNS.update().where(tuple_(RUNS.c.trace_id, RUNS.c.span_id).in_(kept)).values(keep_chance=1))
+
+
+def _mark_judges_scores(transaction: Transaction) -> None:
+    """A judge that was called recorded its rubric. Its skips and other errors are known by their measurement."""
+    scores, other = SCORES.c, SCORES.alias().c
+    rubric = '"rubric_digest":'
+    judges = select(other.agent, other.name, other.version).where(other.details.contains(rubric, autoescape=True))
+    undecided = scores.label.not_in([label.value for label in DECIDED])
+    mark = SCORES.update().values(kind=Kind.JUDGE.value)
+    transaction.execute(mark.where(undecided, tuple_(scores.agent, scores.name, scores.version).in_(judges.distinct())))
+    transaction.execute(mark.where(scores.details.contains(rubric, autoescape=True)))

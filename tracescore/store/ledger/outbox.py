@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sqlalchemy import ColumnElement, and_, bindparam, case, func, or_, select
+
 from tracescore.common.text import storable
 from tracescore.core.score import Score, pack_scores, unpack_scores
-from tracescore.store.database import Transaction
-from tracescore.store.ledger.table import WorkTable
+from tracescore.store.database import VALUES, Database, Transaction
+from tracescore.store.ledger.fleet import Fleet
+from tracescore.store.ledger.schema import OUTBOX
+from tracescore.store.ledger.table import WorkStore
 
 MAX_BATCH_SCORES = 512
 MAX_POSTPONEMENT = 600.0
@@ -15,6 +19,8 @@ MAX_REFUSAL = 600
 
 
 class ScoreBatch(NamedTuple):
+    """One row of the outbox."""
+
     scores: list[Score]
     created_at: float
     due_at: float = 0.0
@@ -25,51 +31,72 @@ class ScoreBatch(NamedTuple):
 
 
 class Backlog(NamedTuple):
+    """The scores that one destination has not taken."""
+
     pending: int = 0
     refused: int = 0
     oldest_pending: float | None = None
 
 
-class Outbox(WorkTable):
+_BATCHES = select(*OUTBOX.c["id", "scores", "created_at", "due_at", "waiting_since", "refusal"]).order_by(OUTBOX.c.id)
+_BATCHES_BY_ID = _BATCHES.where(OUTBOX.c.id.in_(VALUES))
+_DELETE_BY_ID = OUTBOX.delete().where(OUTBOX.c.id.in_(VALUES))
+_INSERT = OUTBOX.insert()
+_PENDING = OUTBOX.c.refusal.is_(None)
+_BACKLOGS = select(
+    OUTBOX.c.destination,
+    func.sum(case((_PENDING, OUTBOX.c.score_count), else_=0)),
+    func.sum(case((_PENDING, 0), else_=OUTBOX.c.score_count)),
+    func.min(case((_PENDING, OUTBOX.c.created_at))),
+).group_by(OUTBOX.c.destination)
+
+
+class Outbox(WorkStore):
+    """Each destination's durable queue."""
+
+    def __init__(self, database: Database, fleet: Fleet) -> None:
+        super().__init__(database, fleet)
+        # A time that is too far ahead was written before the clock was set back.
+        is_due = or_(OUTBOX.c.due_at <= bindparam("now"), OUTBOX.c.due_at > bindparam("too_far_ahead"))
+        self._oldest_due = (
+            select(OUTBOX.c.id, OUTBOX.c.score_count)
+            .where(OUTBOX.c.destination == bindparam("destination"), _PENDING, is_due, fleet.available(OUTBOX))
+            .order_by(OUTBOX.c.id)
+            .limit(MAX_BATCH_SCORES)
+        )
+
     def add(self, transaction: Transaction, destinations: Sequence[str], scores: Sequence[Score], now: float) -> None:
         for start in range(0, len(scores), MAX_BATCH_SCORES):
             _insert(transaction, destinations, ScoreBatch(list(scores[start : start + MAX_BATCH_SCORES]), now))
 
     def due(self, destination: str, now: float) -> dict[int, ScoreBatch]:
         """Claim the oldest batches that are ready, holding at most `MAX_BATCH_SCORES` scores between them. By id."""
-        query = f"SELECT id, {_BATCH_COLUMNS} FROM outbox WHERE id IN ({{}}) ORDER BY id"
         while ids := self._ready(destination, now):
-            if claimed := self._fleet.claim("outbox", ids):
+            if claimed := self._fleet.claim(OUTBOX, ids):
                 with self._database.reading() as transaction:
-                    rows = transaction.rows_among(query, claimed)
+                    rows = transaction.rows_among(_BATCHES_BY_ID, claimed)
                 return {row_id: ScoreBatch(unpack_scores(packed), *rest) for row_id, packed, *rest in rows}
         return {}
 
     def release(self, ids: Sequence[int]) -> None:
         """Let another replica try."""
-        self._fleet.release("outbox", ids)
+        self._fleet.release(OUTBOX, ids)
 
     def replace(self, destination: str, sent: Sequence[int], left_over: Sequence[ScoreBatch]) -> None:
         with self._database.writing() as transaction:
-            transaction.rows_among("DELETE FROM outbox WHERE id IN ({})", sent)
+            transaction.rows_among(_DELETE_BY_ID, sent)
             for batch in left_over:
                 _insert(transaction, [destination], batch)
 
     def backlogs(self) -> dict[str, Backlog]:
-        query = (
-            "SELECT destination, sum(CASE WHEN refusal IS NULL THEN score_count ELSE 0 END),"
-            " sum(CASE WHEN refusal IS NULL THEN 0 ELSE score_count END),"
-            " min(CASE WHEN refusal IS NULL THEN created_at END) FROM outbox GROUP BY destination"
-        )
         with self._database.reading() as transaction:
-            return {destination: Backlog(*figures) for destination, *figures in transaction.rows(query)}
+            return {destination: Backlog(*figures) for destination, *figures in transaction.rows(_BACKLOGS)}
 
     def refused(self, destination: str) -> Iterator[ScoreBatch]:
-        query = f"SELECT id, {_BATCH_COLUMNS} FROM outbox WHERE destination = ? AND refusal IS NOT NULL AND id > ?"
         last_id = 0
         while True:
             with self._database.reading() as transaction:
-                rows = transaction.rows(f"{query} ORDER BY id LIMIT 100", destination, last_id)
+                rows = transaction.rows(_BATCHES.where(_refused_by(destination), OUTBOX.c.id > last_id).limit(100))
             if not rows:
                 return
             last_id = rows[-1][0]
@@ -77,46 +104,42 @@ class Outbox(WorkTable):
 
     def send_again(self, destination: str) -> int:
         """Queue what a destination refused. Returns the number of scores."""
-        refused = "destination = ? AND refusal IS NOT NULL"
+        refused = _refused_by(destination)
         with self._database.writing() as transaction:
-            [(count,)] = transaction.rows(
-                f"SELECT coalesce(sum(score_count), 0) FROM outbox WHERE {refused}", destination
-            )
-            transaction.execute(
-                f"UPDATE outbox SET refusal = NULL, waiting_since = NULL, due_at = 0 WHERE {refused}", destination
-            )
-        return int(count)
+            [(count,)] = transaction.rows(select(func.sum(OUTBOX.c.score_count)).where(refused))
+            transaction.execute(OUTBOX.update().where(refused).values(refusal=None, waiting_since=None, due_at=0))
+        return count or 0
 
     def expire(self, before: float) -> dict[str, int]:
         """Give up on old batches. Returns the number of scores by destination."""
-        query = "SELECT destination, sum(score_count) FROM outbox WHERE created_at < ? GROUP BY destination"
+        old = OUTBOX.c.created_at < before
+        totals = select(OUTBOX.c.destination, func.sum(OUTBOX.c.score_count)).where(old).group_by(OUTBOX.c.destination)
         with self._database.writing() as transaction:
-            if counts := dict(transaction.rows(query, before)):
-                transaction.execute("DELETE FROM outbox WHERE created_at < ?", before)
+            if counts := dict(transaction.rows(totals)):
+                transaction.execute(OUTBOX.delete().where(old))
         return counts
 
     def _ready(self, destination: str, now: float) -> list[int]:
-        # A time that is too far ahead was written before the clock was set back.
-        query = (
-            "SELECT id, score_count FROM outbox WHERE destination = ? AND refusal IS NULL"
-            f" AND (due_at <= ? OR due_at > ?) AND {self._fleet.available} ORDER BY id LIMIT ?"
-        )
-        ids, total = [], 0
         with self._database.reading() as transaction:
-            for row_id, count in transaction.rows(query, destination, now, now + MAX_POSTPONEMENT, MAX_BATCH_SCORES):
-                if (total := total + count) > MAX_BATCH_SCORES:
-                    break
-                ids.append(row_id)
+            rows = transaction.rows(
+                self._oldest_due, destination=destination, now=now, too_far_ahead=now + MAX_POSTPONEMENT
+            )
+        ids, total = [], 0
+        for row_id, count in rows:
+            if (total := total + count) > MAX_BATCH_SCORES:
+                break
+            ids.append(row_id)
         return ids
 
 
-_BATCH_COLUMNS = "scores, created_at, due_at, waiting_since, refusal"
+def _refused_by(destination: str) -> ColumnElement[bool]:
+    return and_(OUTBOX.c.destination == destination, ~_PENDING)
 
 
 def _insert(transaction: Transaction, destinations: Sequence[str], batch: ScoreBatch) -> None:
-    refusal = batch.refusal and storable(batch.refusal, MAX_REFUSAL)
-    columns = (len(batch.scores), pack_scores(batch.scores), *batch._replace(refusal=refusal)[1:])
-    transaction.execute_each(
-        f"INSERT INTO outbox (destination, score_count, {_BATCH_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        [(destination, *columns) for destination in destinations],
-    )
+    row = batch._asdict() | {
+        "scores": pack_scores(batch.scores),
+        "score_count": len(batch.scores),
+        "refusal": batch.refusal and storable(batch.refusal, MAX_REFUSAL),
+    }
+    transaction.execute_each(_INSERT, [row | {"destination": destination} for destination in destinations])

@@ -1,13 +1,16 @@
 """Scores counted by the hour, so that a trend never reads the scores themselves."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sqlalchemy import Executable, bindparam, func, select, tuple_
+
 from tracescore.core.score import Label, Score
-from tracescore.store.database import Transaction
-from tracescore.store.ledger.conditions import all_of
-from tracescore.store.ledger.table import Table
+from tracescore.store.database import Database, Transaction
+from tracescore.store.ledger.schema import SCORE_COUNTS
+from tracescore.store.ledger.table import TableStore
 
 HOUR = 3600
 UNNAMED = "unknown"
@@ -18,6 +21,8 @@ SeriesKey = tuple[str, str, str]
 
 
 class Counts(NamedTuple):
+    """Scores by label."""
+
     passed: int = 0
     failed: int = 0
     skipped: int = 0
@@ -25,39 +30,67 @@ class Counts(NamedTuple):
 
 
 class Series(NamedTuple):
+    """The scores of one agent's measurement version, over time."""
+
     key: SeriesKey
     agent: str
     counts: dict[int, Counts]
     """By the start of each step that has scores, in order."""
 
 
-class ScoreCounts(Table):
-    def add(self, transaction: Transaction, scores: Sequence[Score], now: float) -> None:
-        hour = int(now // HOUR * HOUR)
-        tally = Counter((score.subject.agent, score.name, score.version, score.label) for score in scores)
+_KEY = ("agent_key", "name", "version")
+_COLUMNS = (*_KEY, "hour", "agent", *Counts._fields)
+
+
+class ScoreCounts(TableStore):
+    """A score is counted in the hour in which its run counts."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._add: Executable | None = None
+
+    def add(self, transaction: Transaction, scores: Sequence[Score], times: Sequence[float]) -> None:
+        tally = Counter(
+            (score.subject.agent, score.name, score.version, time // HOUR, score.label)
+            for score, time in zip(scores, times, strict=True)
+        )
         rows = [
-            (_agent_key(agent), name, version, hour, agent or UNNAMED, *[count * (label == each) for each in _LABELS])
-            for (agent, name, version, label), count in tally.items()
+            (_agent_key(agent), name, version, int(hour) * HOUR, agent or UNNAMED, *_one_label(label, count))
+            for (agent, name, version, hour, label), count in tally.items()
         ]
+        if self._add is None:
+            self._add = _add_statement(transaction)  # It takes longer to build than to run.
         # In the order of the key, so that two writers cannot deadlock.
-        transaction.execute_each(_ADD, sorted(rows))
+        transaction.execute_each(self._add, [dict(zip(_COLUMNS, row, strict=True)) for row in sorted(rows)])
 
     def prune(self, before: float) -> int:
-        return self._prune("score_counts", "hour", before - HOUR)
+        return self._prune(SCORE_COUNTS, SCORE_COUNTS.c.hour < math.ceil(before - HOUR))
 
     def series(
         self, *, since: int, step: int, agent: str | None, name: str | None, after: SeriesKey | None, limit: int
     ) -> list[Series]:
         """Those with scores since then, in the order of their keys. `since` and `step` are whole hours."""
-        conditions = {"hour >= ?": [since], "agent_key = ?": agent and [_agent_key(agent)], "name = ?": name and [name]}
-        where, values = all_of(conditions | {"(agent_key, name, version) > (?, ?, ?)": after})
-        query = f"SELECT DISTINCT agent_key, name, version FROM score_counts WHERE {where} ORDER BY 1, 2, 3 LIMIT ?"
+        counts = SCORE_COUNTS.c
+        key_columns = [counts[column] for column in _KEY]
+        keys = select(*key_columns).distinct().where(counts.hour >= since).order_by(*key_columns).limit(limit)
+        if agent:
+            keys = keys.where(counts.agent_key == _agent_key(agent))
+        if name:
+            keys = keys.where(counts.name == name)
+        if after:
+            keys = keys.where(tuple_(*key_columns) > after)
+        start = (counts.hour - counts.hour % step).label("start")
+        steps = (
+            select(start, func.min(counts.agent), *[func.sum(counts[column]) for column in Counts._fields])
+            .where(counts.hour >= since, *[counts[column] == bindparam(column) for column in _KEY])
+            .group_by(start)
+            .order_by(start)
+        )
         with self._database.reading() as transaction:
-            keys = transaction.rows(query, *values, limit)
-            steps = {key: transaction.rows(_STEPS, step, *key, since) for key in keys}
+            found = {tuple(key): transaction.rows(steps, **key._asdict()) for key in transaction.rows(keys)}
         return [
-            Series(key, rows[-1][1], {start: Counts(*counts) for start, _, *counts in rows})
-            for key, rows in steps.items()
+            Series(key, rows[-1][1], {start: Counts(*totals) for start, _, *totals in rows})
+            for key, rows in found.items()
         ]
 
 
@@ -65,14 +98,11 @@ def _agent_key(agent: str) -> str:
     return agent.casefold() or UNNAMED
 
 
-_ADD = """
-    INSERT INTO score_counts (agent_key, name, version, hour, agent, passed, failed, skipped, errors)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (agent_key, name, version, hour) DO UPDATE SET
-        passed = score_counts.passed + excluded.passed, failed = score_counts.failed + excluded.failed,
-        skipped = score_counts.skipped + excluded.skipped, errors = score_counts.errors + excluded.errors
-"""
-_STEPS = """
-    SELECT hour - hour % ?, min(agent), sum(passed), sum(failed), sum(skipped), sum(errors) FROM score_counts
-    WHERE agent_key = ? AND name = ? AND version = ? AND hour >= ? GROUP BY 1 ORDER BY 1
-"""
+def _one_label(label: Label, count: int) -> list[int]:
+    return [count if label == each else 0 for each in _LABELS]
+
+
+def _add_statement(transaction: Transaction) -> Executable:
+    insert = transaction.upsert(SCORE_COUNTS)
+    sums = {column: SCORE_COUNTS.c[column] + insert.excluded[column] for column in Counts._fields}
+    return insert.on_conflict_do_update(index_elements=[*_KEY, "hour"], set_=sums)

@@ -5,19 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tracescore.store.ledger.conditions import all_of
+from sqlalchemy import Executable, func, literal, select, tuple_
+
+from tracescore.store.ledger.schema import NOT_PASSED, SCORES
 from tracescore.store.ledger.score_counts import UNNAMED
-from tracescore.store.ledger.table import Table
+from tracescore.store.ledger.table import TableStore, of_run
 
 
 class RecordedScore(NamedTuple):
+    """A row of `scores`."""
+
     id: int
+    counted_at: float
     scored_at: float
     trace_id: str
     span_id: str
     agent: str
     name: str
     version: str
+    kind: str
     label: str
     value: float
     reason: str | None
@@ -28,6 +34,8 @@ class RecordedScore(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class FailureFilter:
+    """Each part that is given must hold."""
+
     labels: Sequence[str]
     since: float | None = None
     agent: str | None = None
@@ -36,43 +44,46 @@ class FailureFilter:
     reason: str | None = None
 
 
-_SELECT = f"SELECT {', '.join(RecordedScore._fields)} FROM scores"
+_SCORED_AT = func.coalesce(SCORES.c.scored_at, SCORES.c.counted_at)
+_SELECT = select(*[_SCORED_AT if name == "scored_at" else SCORES.c[name] for name in RecordedScore._fields])
 
 
-class ScoreSearch(Table):
+class ScoreSearch(TableStore):
+    """The page's queries."""
+
     def is_empty(self) -> bool:
         with self._database.reading() as transaction:
-            return not transaction.rows("SELECT 1 FROM scores LIMIT 1")
+            return not transaction.rows(select(SCORES.c.id).limit(1))
 
     def failures(self, wanted: FailureFilter, before: tuple[float, int] | None, limit: int) -> list[RecordedScore]:
-        """Scores other than passes, newest first. `before` is the time and id of the last one seen."""
-        agent, unnamed = wanted.agent, (wanted.agent or "").casefold() == UNNAMED
-        where, values = all_of(
-            {
-                "scored_at >= ?": [wanted.since] if wanted.since else None,
-                "(scored_at, id) < (?, ?)": before,
-                "name = ?": wanted.name and [wanted.name],
-                "version = ?": wanted.version and [wanted.version],
-                "reason = ?": wanted.reason and [wanted.reason],
-                f"label IN ({', '.join('?' * len(wanted.labels))})": wanted.labels,
-                "lower(agent) = lower(?)": [agent] if agent and not unnamed else None,
-                "lower(agent) IN ('', ?)": [UNNAMED] if unnamed else None,
-            }
-        )
+        """Scores other than passes, newest run first. `before` is the `counted_at` and id of the last one seen."""
+        scores = SCORES.c
+        exact = {"name": wanted.name, "version": wanted.version, "reason": wanted.reason}
+        ids = select(scores.id).where(NOT_PASSED, scores.label.in_(wanted.labels))
+        ids = ids.where(*[scores[column] == value for column, value in exact.items() if value])
+        if wanted.since:
+            ids = ids.where(scores.counted_at >= wanted.since)
+        if before:
+            ids = ids.where(tuple_(scores.counted_at, scores.id) < tuple_(literal(before[0]), literal(before[1])))
+        if wanted.agent and wanted.agent.casefold() == UNNAMED:
+            ids = ids.where(func.lower(scores.agent).in_(["", UNNAMED]))
+        elif wanted.agent:
+            ids = ids.where(func.lower(scores.agent) == func.lower(wanted.agent))
         # The inner query is answered by the index `scores_not_passed` alone, however few rows match.
-        newest = "ORDER BY scored_at DESC, id DESC"
-        ids = f"SELECT id FROM scores WHERE label <> 'pass' AND {where} {newest} LIMIT ?"
-        return self._read(f"{_SELECT} WHERE id IN ({ids}) {newest}", *values, limit)
+        newest = (scores.counted_at.desc(), scores.id.desc())
+        page = ids.order_by(*newest).limit(limit).correlate(None)
+        return self._read(_SELECT.where(scores.id.in_(page)).order_by(*newest))
 
     def of_trace(self, trace_id: str, after: tuple[str, str, str] | None, limit: int) -> list[RecordedScore]:
         """In the order of span id, name and version, which `after` gives for the last one seen."""
-        where, values = all_of({"trace_id = ?": [trace_id], "(span_id, name, version) > (?, ?, ?)": after})
-        return self._read(f"{_SELECT} WHERE {where} ORDER BY span_id, name, version LIMIT ?", *values, limit)
+        order = (SCORES.c.span_id, SCORES.c.name, SCORES.c.version)
+        query = _SELECT.where(SCORES.c.trace_id == trace_id).order_by(*order).limit(limit)
+        return self._read(query.where(tuple_(*order) > after) if after else query)
 
     def of_run(self, trace_id: str, span_id: str) -> list[RecordedScore]:
-        return self._read(f"{_SELECT} WHERE trace_id = ? AND span_id = ? ORDER BY name, version", trace_id, span_id)
+        return self._read(_SELECT.where(of_run(SCORES, trace_id, span_id)).order_by(SCORES.c.name, SCORES.c.version))
 
-    def _read(self, query: str, *values: object) -> list[RecordedScore]:
+    def _read(self, query: Executable) -> list[RecordedScore]:
         with self._database.reading() as transaction:
-            rows = transaction.rows(query, *values)
+            rows = transaction.rows(query)
         return [RecordedScore._make([*columns, json.loads(details or "{}")]) for *columns, details in rows]

@@ -1,39 +1,63 @@
 """Scores, each recorded once."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from tracescore.core.score import Score
-from tracescore.store.database import Database, Transaction
+from sqlalchemy import select
+
+from tracescore.core.score import RunKey, Score
+from tracescore.store.database import VALUES, Database, Transaction
+from tracescore.store.ledger.schema import SCORES
 from tracescore.store.ledger.score_counts import ScoreCounts
-from tracescore.store.ledger.table import Table
+from tracescore.store.ledger.table import TableStore
+
+_KEYS = select(*SCORES.c["trace_id", "span_id", "name", "version"]).where(SCORES.c.trace_id.in_(VALUES))
+_COLUMNS = (
+    *("trace_id", "span_id", "name", "version", "counted_at", "scored_at"),
+    *("agent", "kind", "label", "value", "reason", "work_item_id", "details", "explanation"),
+)
 
 
-class Scores(Table):
+class Scores(TableStore):
+    """Writes scores and their hourly counts. `ScoreSearch` reads them."""
+
     def __init__(self, database: Database) -> None:
         super().__init__(database)
         self.counts = ScoreCounts(database)
 
-    def add(self, transaction: Transaction, scores: Sequence[Score], now: float) -> list[Score]:
-        """Returns those whose key was not there yet."""
+    def unrecorded(self, transaction: Transaction, scores: Sequence[Score], known: Collection[RunKey]) -> list[Score]:
+        """Those whose key is not there yet. Only a run that is `known` can have scores already."""
         new = {score.key: score for score in scores}
-        query = "SELECT trace_id, span_id, name, version FROM scores WHERE trace_id IN ({})"
-        for key in transaction.rows_among(query, list({key[0] for key in new})):
-            new.pop(key, None)
-        transaction.execute_each(
-            "INSERT INTO scores (trace_id, span_id, name, version, scored_at, agent, label, value, reason,"
-            " work_item_id, details, explanation) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [(*key, now, *_columns(score)) for key, score in new.items()],
-        )
-        added = list(new.values())
-        self.counts.add(transaction, added, now)
-        return added
+        for key in transaction.rows_among(_KEYS, list({trace_id for trace_id, _ in known})):
+            new.pop(tuple(key), None)
+        return list(new.values())
+
+    def add(self, transaction: Transaction, scores: Sequence[Score], times: Mapping[RunKey, float], now: float) -> None:
+        """`times` says when each score's run counts."""
+        counted = [times[score.subject.key] for score in scores]
+        rows = [_row(score, time, now) for score, time in zip(scores, counted, strict=True)]
+        transaction.bulk_insert(SCORES, _COLUMNS, rows)
+        self.counts.add(transaction, scores, counted)
 
     def prune(self, before: float) -> int:
-        return self._prune("scores", "scored_at", before) + self.counts.prune(before)
+        return self._prune(SCORES, SCORES.c.counted_at < before) + self.counts.prune(before)
 
 
-def _columns(score: Score) -> tuple[object, ...]:
-    details = json.dumps(score.details) if score.details else None
+def _row(score: Score, counted_at: float, scored_at: float) -> tuple[object, ...]:
     subject = score.subject
-    return subject.agent, str(score.label), score.value, score.reason, subject.work_item_id, details, score.explanation
+    return (
+        subject.trace_id,
+        subject.span_id,
+        score.name,
+        score.version,
+        counted_at,
+        scored_at,
+        subject.agent,
+        str(score.kind),
+        str(score.label),
+        score.value,
+        score.reason,
+        subject.work_item_id,
+        json.dumps(score.details) if score.details else None,
+        score.explanation,
+    )

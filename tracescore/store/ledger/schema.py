@@ -1,0 +1,189 @@
+"""The ledger's tables, at the newest version. Times are seconds since the epoch.
+
+Scores, jobs and kept runs refer to their run by `trace_id` and `span_id`. That is not declared as a foreign key, which
+would cost a check for every score: a commit writes the run first, and a run is pruned only when nothing refers to it.
+
+Large values come last in a row where they can, so that reading the other columns never touches them.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+METADATA = MetaData()
+
+NOT_PASSED = text("label <> 'pass'")
+"""SQLite uses a partial index only for a query that has the same condition, with no parameter in it."""
+
+_ID_TEXT = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _row_id() -> Column[int]:
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), Identity(), primary_key=True)
+
+
+def _required(name: str, column_type: Any, default: str | None = None) -> Column[Any]:
+    return Column(name, column_type, nullable=False, server_default=text(default) if default else None)
+
+
+def _run_key() -> tuple[Column[str], Column[str]]:
+    return _required("trace_id", _ID_TEXT), _required("span_id", _ID_TEXT)
+
+
+# NULL means that it is not known, as for most runs that release 0.1.0 scored.
+RUNS = Table(
+    "runs",
+    METADATA,
+    _row_id(),
+    *_run_key(),
+    _required("agent", Text),
+    _required("counted_at", Double),  # See `runs.counted_at`.
+    Column("ended_at", Double),  # By the agent's clock, however wrong that is.
+    Column("late_spans", BigInteger),
+    Column("keep_chance", Double),  # The probability with which it was put in `kept_runs`; NULL if it was not.
+    Column("conversation_id", _ID_TEXT),
+    Column("dimensions", Text),  # A JSON object with sorted keys, so that equal ones can be grouped as text.
+    UniqueConstraint("trace_id", "span_id"),
+    Index("runs_by_time", "counted_at"),
+)
+
+SCORES = Table(
+    "scores",
+    METADATA,
+    _row_id(),
+    *_run_key(),
+    _required("name", Text),
+    _required("version", Text),
+    _required("counted_at", Double),  # This and `agent` repeat the run's, so that one index can answer a search.
+    _required("agent", Text),
+    _required("label", Text),
+    _required("value", Double),
+    Column("reason", Text),
+    _required("work_item_id", _ID_TEXT),
+    Column("details", Text),
+    _required("explanation", Text),
+    _required("kind", Text, "'check'"),
+    Column("scored_at", Double),  # NULL in rows of version 1, which were counted at the time they were scored.
+    UniqueConstraint("trace_id", "span_id", "name", "version"),
+    Index("scores_by_time", "counted_at"),
+    # Led by the time, so that writes go near its end. It holds every column that failures are filtered by.
+    Index(
+        "scores_not_passed",
+        *("counted_at", "id", "label", "agent", "name", "version", "reason"),
+        sqlite_where=NOT_PASSED,
+        postgresql_where=NOT_PASSED,
+    ),
+)
+
+SCORE_COUNTS = Table(
+    "score_counts",
+    METADATA,
+    _row_id(),
+    _required("agent_key", Text),
+    _required("name", Text),
+    _required("version", Text),
+    _required("hour", BigInteger),
+    _required("agent", Text),
+    _required("passed", BigInteger),
+    _required("failed", BigInteger),
+    _required("skipped", BigInteger),
+    _required("errors", BigInteger),
+    UniqueConstraint("agent_key", "name", "version", "hour"),
+    Index("score_counts_by_time", "hour"),
+)
+
+CLOSED_TRACES = Table(
+    "closed_traces",
+    METADATA,
+    _row_id(),
+    _required("trace_id", LargeBinary),
+    _required("expires_at", Double),
+    _required("memory", LargeBinary),
+    Index("closed_traces_by_trace", "trace_id"),
+    Index("closed_traces_by_expiry", "expires_at"),
+)
+
+OUTBOX = Table(
+    "outbox",
+    METADATA,
+    _row_id(),
+    _required("destination", Text),
+    _required("score_count", BigInteger),
+    _required("created_at", Double),
+    _required("due_at", Double, "0"),
+    Column("waiting_since", Double),
+    Column("refusal", Text),
+    Column("claimed_by", Text),
+    _required("scores", LargeBinary),
+    Index("outbox_by_destination", "destination", "refusal", "id", "due_at", "score_count", "created_at"),
+)
+
+JOBS = Table(
+    "jobs",
+    METADATA,
+    _row_id(),
+    *_run_key(),
+    _required("name", Text),
+    _required("version", Text),
+    _required("queue", Text),
+    Column("claimed_by", Text),
+    _required("created_at", Double),
+    _required("size", BigInteger),
+    _required("definition", Text),
+    _required("run", LargeBinary),
+    UniqueConstraint("trace_id", "span_id", "name", "version"),
+    Index("jobs_by_queue", "queue", "id", "size", "created_at"),
+)
+
+KEPT_RUNS = Table(
+    "kept_runs",
+    METADATA,
+    _row_id(),
+    *_run_key(),
+    _required("agent", Text),
+    _required("kept_at", Double),
+    _required("size", BigInteger),
+    _required("run", LargeBinary),
+    UniqueConstraint("trace_id", "span_id"),
+    Index("kept_runs_by_time", "kept_at", "size"),
+)
+
+JUDGE_USAGE = Table(
+    "judge_usage",
+    METADATA,
+    Column("judge", Text, primary_key=True),
+    Column("day", BigInteger, primary_key=True),
+    _required("tokens", BigInteger),
+)
+
+DIGESTS = Table(
+    "digests",
+    METADATA,
+    Column("agent", Text, primary_key=True),
+    Column("version", Text, primary_key=True),
+    _required("digest", Text),
+)
+
+REPLICAS = Table(
+    "replicas",
+    METADATA,
+    _row_id(),
+    _required("name", Text),
+    _required("alive", BigInteger),
+    _required("beat", BigInteger),  # Goes up by one at each check-in.
+    _required("report", Text),
+    UniqueConstraint("name"),
+)

@@ -1,0 +1,60 @@
+"""SQLAlchemy over a SQLite file. It is apart from `sqlite.py` so that the span buffer does not import SQLAlchemy."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Table
+from sqlalchemy.dialects.sqlite import Insert, insert
+
+from tracescore.store import sqlite
+from tracescore.store.database import Transaction, engine_for
+
+
+class SqliteTransaction(Transaction):
+    def upsert(self, table: Table) -> Insert:
+        return insert(table)
+
+    def bulk_insert(self, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+            self.connection.connection.cursor().executemany(statement, rows)
+
+    def schema_version(self) -> int:
+        return int(self.rows("PRAGMA user_version")[0][0])
+
+    def lock_schema(self) -> None:
+        """A writing transaction holds the whole file already."""
+
+    def set_schema_version(self, version: int) -> None:
+        self.execute(f"PRAGMA user_version = {version}")
+
+
+class SqliteDatabase:
+    """A durable file whose caller migrates it. One that is newer than `newest_version` is refused."""
+
+    def __init__(self, path: Path, newest_version: int) -> None:
+        self._file = sqlite.Database(path, (), newest_version=newest_version)
+        self._connection = engine_for("sqlite", lambda: self._file.connection).connect()
+
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        with self._file.writing():
+            yield SqliteTransaction(self._connection)
+
+    @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        with self._file.reading():
+            yield SqliteTransaction(self._connection)
+
+    def close(self) -> None:
+        with self._file.lock:
+            self._connection.close()
