@@ -3,8 +3,9 @@
 import random
 import resource
 import threading
+import time
 from collections import Counter
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
@@ -13,21 +14,31 @@ from support.processes import eventually, http
 from support.telemetry import fullsend_trace, trace_request
 
 
+def send_until_killed(service, pending, enough, acknowledged_enough):
+    """A request leaves `pending` once it is acknowledged."""
+    for count in range(1, len(pending) + 1):
+        service.send(pending[0])
+        pending.pop(0)
+        if count == enough:
+            acknowledged_enough.set()
+
+
 def test_kill_9_under_load(serve, stand_in):
     chance, service = random.Random(1), serve(env={"OTEL_EXPORTER_OTLP_ENDPOINT": stand_in.url})
     traces = [fullsend_trace(unmatched=number % 3 == 0) for number in range(300)]
     spans = [span for trace in traces for span in reversed(trace.spans)]
     pending = [trace_request(spans[start : start + 7], "fullsend") for start in range(0, len(spans), 7)]
 
-    for share in (80, 80, len(pending)):
-        killer = threading.Timer(chance.uniform(0.2, 0.6), service.kill)
-        killer.start()
-        with suppress(requests.RequestException):
-            for _ in range(min(share, len(pending))):
-                service.send(pending[0])
-                pending.pop(0)
-        killer.join()
+    for _ in range(3):
+        acknowledged_enough = threading.Event()
+        with ThreadPoolExecutor(1) as sender:
+            sending = sender.submit(send_until_killed, service, pending, chance.randint(40, 70), acknowledged_enough)
+            assert acknowledged_enough.wait(60), sending.exception(0)
+            time.sleep(chance.uniform(0, 0.02))
+            service.kill()
+        assert isinstance(sending.exception(), requests.RequestException), "the kill must cut the sending short"
         service.start()
+    assert pending, "every kill must land while there are new spans to send"
     for request in pending:
         service.send(request)
 

@@ -43,11 +43,14 @@ def test_long_traces_from_several_origins_score_as_in_a_file(tmp_path, ledger_pl
     timeline += [(second + chance.randrange(30), *rest) for second, *rest in chance.sample(timeline, 2)]
     with closing(Replica(tmp_path, MANIFEST, place=ledger_place)) as service:
         service.buffer.assign(0)
-        now = 0
+        now, first_offsets = 0, {}
         for second, origin, span in sorted(timeline, key=lambda event: event[0]):
             service.idle(second - now)
             now = second
-            if service.scores and chance.random() < 0.4:
+            closed = {score.subject.span_id for score in service.scores}
+            assert all(service.checkpoint() <= at for root, at in first_offsets.items() if root not in closed)
+            first_offsets.setdefault((span.parent_span_id or span.span_id).hex(), len(service.log))
+            if closed and chance.random() < 0.4:
                 service.rebalance()
             service.write(trace_request([span], origin))
         service.idle(35)
