@@ -34,9 +34,11 @@ _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_se
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _MIGRATION_LOCK = int.from_bytes(b"tracesco")
 _SCHEMA_VERSIONS = Table("schema_versions", MetaData(), Column("version", BigInteger, primary_key=True))
+# Supabase's pooler reports the loss of its own connection to the server as an internal error, SQLSTATE XX000.
+_CONNECTION_LOST = (psycopg.OperationalError, errors.InternalError_)
 # Worth retrying. That includes a key that another replica wrote first, and a primary that has become a standby.
 _TRANSIENT = (
-    psycopg.OperationalError,
+    *_CONNECTION_LOST,
     errors.UniqueViolation,
     errors.ReadOnlySqlTransaction,
     errors.IdleInTransactionSessionTimeout,
@@ -120,7 +122,7 @@ class PostgresDatabase:
     def _begin(self, begin: str) -> Connection:
         if self._connection:
             # A connection that was lost while it was idle is no reason to fail.
-            with suppress(psycopg.OperationalError):
+            with suppress(*_CONNECTION_LOST):
                 self._connection.exec_driver_sql(begin)
                 return self._connection
             self._disconnect()

@@ -16,6 +16,7 @@ from support.systems import REPOSITORY
 from tracescore.common.errors import StorageError, UserError
 from tracescore.store.ledger import Entry, Ledger
 from tracescore.store.ledger.jobs import NewJob
+from tracescore.store.postgres import PostgresDatabase
 
 LEDGER_TESTS = ["store", "exporter/test_delivery.py", "web", "receiver/kafka"]
 
@@ -71,6 +72,15 @@ def test_an_outage_is_a_storage_error_and_an_idle_connection_survives_it_unnotic
         finally:
             postgres.start()
         assert idle.outbox.backlogs()["a"].pending == 1
+
+
+def test_a_poolers_report_of_a_dropped_connection_is_a_storage_error(url):
+    """No pooler runs here. The server itself answers with the SQLSTATE that Supabase's uses."""
+    with closing(PostgresDatabase(url, time)) as database:
+        with pytest.raises(StorageError, match="dropped"), database.writing() as transaction:
+            transaction.execute("DO $$ BEGIN RAISE 'dropped' USING ERRCODE = 'XX000'; END $$")
+        with database.reading() as transaction:
+            assert transaction.rows("SELECT 1") == [(1,)]
 
 
 def test_a_wrong_password_is_named_and_not_shown(postgres):
