@@ -43,7 +43,9 @@ def read_runs(
 
 def runs_in(trace_id: bytes, records: Sequence[Record], selectors: Sequence[SpanSelector]) -> list[Run]:
     """The runs of a trace to which nothing more will be added."""
-    return examine(trace_id, records, TraceMemory(), Timing(final=Cause.ABANDONED), Rules(selectors=selectors)).runs
+    return examine(
+        trace_id, records, TraceMemory(), Timing(final=Cause.ABANDONED, from_file=True), Rules(selectors=selectors)
+    ).runs
 
 
 def read_traces(

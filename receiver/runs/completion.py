@@ -1,63 +1,30 @@
 """The decision that a run has ended: a pure function of a trace's spans and of the time that is passed in."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
-from types import MappingProxyType
-from typing import NamedTuple
 
 from tracescore.core.otlp.records import Record, records_of
-from tracescore.core.otlp.span import LogRecord, Role, Span
+from tracescore.core.otlp.span import LogRecord, Span
 from tracescore.core.run import Cause, Run, in_start_order
 from tracescore.core.run.decoding import decode
 from tracescore.core.run.judge_calls import is_judge_call
-from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
+from tracescore.receiver.runs.examination import BATCH_WAIT, BUSY_INTERVAL, MAX_WAIT, Examination, Rules, Timing
+from tracescore.receiver.runs.expected_spans import ExpectedSpans
+from tracescore.receiver.runs.frozen_state import restore_state
 from tracescore.receiver.runs.holes import Holes
-from tracescore.receiver.runs.roots import Candidate, Grouping, can_be_root, group_by_run, has_named_root
+from tracescore.receiver.runs.late_spans import NO_ROOT, LateSpans
+from tracescore.receiver.runs.nesting import Nesting
+from tracescore.receiver.runs.roots import (
+    Candidate,
+    can_be_root,
+    group_by_run,
+    shows_an_agent,
+)
 
-MAX_WAIT = 30.0
-"""The longest that a busy trace or a hole delays a run, and how long plain spans wait for an agent under them."""
-BUSY_INTERVAL = 10.0
-"""How often a trace that never goes quiet is examined."""
+__all__ = ["BUSY_INTERVAL", "MAX_WAIT", "Examination", "Rules", "Timing", "examine"]
 
-
-@dataclass(frozen=True)
-class Rules:
-    settle: float = 2.0
-    selectors: Sequence[SpanSelector] = ()
-    max_spans: int = 100_000
-    max_bytes: int = 256 * 2**20
-
-
-class Timing(NamedTuple):
-    now: float = 0.0
-    last_arrival: float = 0.0
-    first_unexamined_at: float = 0.0
-    """When the first span arrived that no earlier examination saw."""
-    known_since: Mapping[bytes, float] = MappingProxyType({})
-    """For each root that an earlier examination held back, when it became known."""
-    final: Cause | None = None
-    """Set when the trace will not be waited for any longer."""
-
-
-@dataclass(slots=True)
-class Examination:
-    runs: list[Run] = field(default_factory=list)
-    remaining: list[Record] = field(default_factory=list)
-    remember: TraceMemory = field(default_factory=TraceMemory)
-    late: int = 0
-    dropped: int = 0
-    """Spans and log records that belong to no run."""
-    known_since: dict[bytes, float] = field(default_factory=dict)
-    deadline: float | None = None
-    """When to look again even if nothing arrives."""
-    any_span_may_end_a_run: bool = False
-    """Any new span might end a run, not only one that looks like a root."""
-    waiting: bool = False
-    """An agent span has ended, but its ancestors have not arrived."""
-    only_plain_traffic: bool = False
-    """Nothing that remains shows any sign of an agent."""
+_START_ORDER = attrgetter("root.start_ns", "root.span_id")
 
 
 def examine(
@@ -65,157 +32,190 @@ def examine(
 ) -> Examination:
     """Close the runs that have ended, and say what stays in the buffer."""
     spans, logs = decode(records)
-    grouping = group_by_run(spans, memory, rules.selectors, final=timing.final is not None)
-    result = Examination(late=len(grouping.late))
-    if grouping.late:
-        result.remember.closed = {span.span_id for span in grouping.late}
-        result.remember.missing_parent_ids = set(grouping.missing_parent_ids)
-        result.remember.parents_of_closed_agents = {
-            span.parent_id for span in grouping.late if _is_missing_sub_agent(span, memory, grouping)
-        }
-
-    held, idle_roots = _close_runs(trace_id.hex(), grouping, timing, rules, result)
-    if parents_of_closed_agents := memory.parents_of_closed_agents | result.remember.parents_of_closed_agents:
-        for run in result.runs:
-            run.incomplete |= any(span.span_id in parents_of_closed_agents for span in run.spans)
-    held += _close_the_rest(trace_id.hex(), grouping, idle_roots, memory, timing, rules, result)
-    result.remember.under_local_root = grouping.under_local_root.difference([span.span_id for span in held])
-    result.remaining = records_of([*held, *_share_logs(logs, memory, timing, rules, result)])
-    result.runs = [run for run in result.runs if not is_judge_call(run)]
-    result.any_span_may_end_a_run = bool(memory or result.remember or grouping.runs or grouping.under_local_root)
-    return result
+    return _Examiner(trace_id.hex(), spans, logs, memory, timing, rules).examine()
 
 
-def _close_runs(
-    trace_id: str, grouping: Grouping, timing: Timing, rules: Rules, result: Examination
-) -> tuple[list[Span], list[Span]]:
-    """Returns the spans of runs that must wait, and those under selected roots that show no agent's work."""
-    holes, has_unowned_work = Holes(grouping), bool(grouping.orphans) and _shows_an_agent(grouping.unowned)
-    held: list[Span] = []
-    idle: list[Span] = []
-    for run in sorted(grouping.runs, key=attrgetter("root.start_ns", "root.span_id")):
-        hole = holes.in_run(run)
-        if not _shows_an_agent(run.spans) and not (hole and has_unowned_work):
-            idle += run.spans
-            continue
-        since = timing.known_since.get(run.root.span_id, timing.first_unexamined_at)
-        deadline = since + max(MAX_WAIT, BUSY_INTERVAL + rules.settle)
-        if cause := _cause(run, hole, deadline, timing, rules):
-            spans = in_start_order(run.spans)
-            result.runs.append(
-                Run(trace_id=trace_id, root=run.root, spans=spans, cause=cause, incomplete=hole, orphaned=run.orphaned)
-            )
-            result.remember.closed.update([span.span_id for span in spans])
-            if run.orphaned:
-                result.remember.parents_of_closed_agents.add(run.top.parent_id)
-        else:
-            held += run.spans
-            result.known_since[run.root.span_id] = since
-            _look_again_by(deadline, result)
-    return held, idle
+class _Examiner:
+    """One examination of one trace."""
 
+    def __init__(
+        self,
+        trace_id: str,
+        spans: Mapping[bytes, Span],
+        logs: list[LogRecord],
+        memory: TraceMemory,
+        timing: Timing,
+        rules: Rules,
+    ) -> None:
+        self._trace_id, self._spans, self._logs = trace_id, spans, logs
+        self._memory, self._timing, self._rules = memory, timing, rules
+        self._grouping = group_by_run(spans, memory, rules.selectors, final=timing.final is not None)
+        self._expected = ExpectedSpans(spans, self._grouping, memory)
+        self._result = Examination()
+        self._late = LateSpans(memory, self._result.remember)
+        self._held: list[Span] = []
 
-def _cause(run: Candidate, hole: bool, deadline: float, timing: Timing, rules: Rules) -> Cause | None:
-    if _too_large(run.spans, rules):
-        return Cause.TOO_LARGE
-    if timing.final:
-        return timing.final if hole or run.orphaned else Cause.SETTLED
-    if not hole and timing.now >= timing.last_arrival + rules.settle:
-        return Cause.SETTLED
-    return Cause.OVERDUE if timing.now >= deadline else None
+    def examine(self) -> Examination:
+        grouping, memory, result, remember = self._grouping, self._memory, self._result, self._result.remember
+        if grouping.late:
+            result.late = len(grouping.late)
+            self._late.add(grouping.late, grouping.missing_parent_ids)
+        holes, idle = self._find_runs()
+        nesting = Nesting(self._spans, list(holes), memory)
+        logs = _logs_by_run(self._logs, holes) if self._logs else {}
+        for candidate, hole in holes.items():
+            self._close_or_hold(candidate, nesting, logs.get(candidate, ()), hole=hole)
+        if rest := grouping.unowned + idle:
+            self._close_the_rest(rest, idle, nesting)
+        remember.under_local_root = grouping.under_local_root.difference([span.span_id for span in self._held])
+        result.remaining = records_of([*self._held, *self._remaining_logs()])
+        result.runs = [run for run in result.runs if not is_judge_call(run)]
+        result.late_spans = self._late.counts
+        result.any_span_may_end_a_run = bool(memory or remember or grouping.runs or grouping.under_local_root)
+        return result
 
+    def _find_runs(self) -> tuple[dict[Candidate, bool], list[Span]]:
+        """Whether each run has a hole; and the spans under selected roots that show no agent's work."""
+        grouping = self._grouping
+        holes, has_unowned_work = Holes(grouping), bool(grouping.orphans) and shows_an_agent(grouping.unowned)
+        runs: dict[Candidate, bool] = {}
+        idle: list[Span] = []
+        for run in sorted(grouping.runs, key=_START_ORDER):
+            hole = holes.in_run(run)
+            if shows_an_agent(run.spans) or (hole and has_unowned_work):
+                runs[run] = hole
+            else:
+                idle += run.spans
+        return runs, idle
 
-def _close_the_rest(
-    trace_id: str,
-    grouping: Grouping,
-    idle: list[Span],
-    memory: TraceMemory,
-    timing: Timing,
-    rules: Rules,
-    result: Examination,
-) -> list[Span]:
-    """Deal with the spans that have no root. Returns those that stay."""
-    spans = grouping.unowned + idle
-    if not spans:
-        return []
-    cause = Cause.TOO_LARGE if _too_large(spans, rules) else timing.final
-    if not _shows_an_agent(spans):
-        return _drop_plain(
-            spans, grouping.under_local_root | {span.span_id for span in idle}, bool(cause), timing, result
+    def _close_or_hold(self, candidate: Candidate, nesting: Nesting, logs: Sequence[LogRecord], *, hole: bool) -> None:
+        timing, result = self._timing, self._result
+        hole = hole or nesting.may_have_lost_spans(candidate)
+        run = Run(
+            trace_id=self._trace_id,
+            root=candidate.root,
+            spans=in_start_order(candidate.spans),
+            logs=logs,
+            incomplete=hole or nesting.lost_spans(candidate) or self._lost_children(candidate),
+            orphaned=candidate.orphaned,
         )
-    if not cause:
-        result.waiting = any(map(can_be_root, spans))
-        return spans
-    ids = {span.span_id for span in spans}
-    result.remember.closed |= ids
-    result.remember.missing_parent_ids |= {span.parent_id for span in spans if not span.is_local_root} - ids
-    result.remember.rootless = True
-    if memory.rootless:
-        result.late += len(spans)
-    else:
-        result.runs.append(Run(trace_id=trace_id, root=None, spans=in_start_order(spans), cause=cause, incomplete=True))
-    return []
+        since = timing.known_since.get(candidate.root.span_id, timing.first_unexamined_at)
+        deadline = since + max(MAX_WAIT, BUSY_INTERVAL + self._rules.settle)
+        if (cause := self._cause(candidate, run, deadline, hole=hole)) is None:
+            self._held += run.spans
+            result.known_since[candidate.root.span_id] = since
+            self._look_again_by(deadline)
+            return
+        run.cause, span_ids = cause, [span.span_id for span in run.spans]
+        if inner := nesting.described.get(candidate):
+            result.remember.inner_runs.add(inner)
+        if not run.incomplete and nesting.is_proxy(candidate):
+            result.remember.closed.update(span_ids)
+            result.dropped += len(span_ids)
+            return
+        result.remember.add_to_run(candidate.root.span_id, span_ids)
+        if candidate.orphaned:
+            result.remember.parents_of_closed_agents.add(candidate.top.parent_id)
+        if closed_id := nesting.taken_from_closed_span(candidate):
+            self._late.count_under(closed_id, len(span_ids))
+        restore_state(run, from_file=timing.from_file)
+        result.runs.append(run)
 
+    def _cause(self, candidate: Candidate, run: Run, deadline: float, *, hole: bool) -> Cause | None:
+        """Why the run is to be closed now, if it is."""
+        timing = self._timing
+        if _too_large(run.spans, self._rules):
+            return Cause.TOO_LARGE
+        if timing.final:
+            evicted_early = timing.final is Cause.EVICTED and self._awaits_a_batch(candidate, run)
+            return timing.final if hole or run.orphaned or evicted_early else Cause.SETTLED
+        if not hole and timing.now >= timing.last_arrival + self._rules.settle:
+            if not self._awaits_a_batch(candidate, run):
+                return Cause.SETTLED
+            self._look_again_by(timing.last_arrival + BATCH_WAIT)
+        return Cause.OVERDUE if timing.now >= deadline else None
 
-def _drop_plain(spans: list[Span], ended: set[bytes], closing: bool, timing: Timing, result: Examination) -> list[Span]:
-    """Plain spans go soon after their local root has ended. Until it has, an agent may yet turn up above them."""
-    unfinished = [span for span in spans if span.span_id not in ended]
-    if timing.final is Cause.EVICTED:
-        result.remember.parents_of_closed_agents.update([span.parent_id for span in unfinished])
-    if closing:
-        result.dropped += len(spans)
-        return []
-    # A span that a dialect knows, such as fullsend's `sandbox_create`, may be the first of a run.
-    result.only_plain_traffic = not result.known_since and not any(span.convention for span in unfinished)
-    if timing.now >= timing.last_arrival + MAX_WAIT:
-        result.dropped += len(spans) - len(unfinished)
-        return unfinished
-    if len(unfinished) < len(spans):
-        _look_again_by(timing.last_arrival + MAX_WAIT, result)
-    return spans
+    def _awaits_a_batch(self, candidate: Candidate, run: Run) -> bool:
+        return self._timing.now < self._timing.last_arrival + BATCH_WAIT and self._expected.in_run(candidate, run)
 
+    def _lost_children(self, run: Candidate) -> bool:
+        before, now = self._memory.parents_of_closed_agents, self._result.remember.parents_of_closed_agents
+        return bool(before or now) and any(span.span_id in before or span.span_id in now for span in run.spans)
 
-def _share_logs(
-    logs: list[LogRecord], memory: TraceMemory, timing: Timing, rules: Rules, result: Examination
-) -> list[LogRecord]:
-    """Give each closed run its log records. Returns those that stay."""
-    if not logs:
-        return []
-    shares: dict[bytes, list[LogRecord]] = {}
-    for run in result.runs:
-        run.logs = []
-        shares.update(dict.fromkeys([span.span_id for span in run.spans], run.logs))
-    held: list[LogRecord] = []
-    for log in logs:
-        if log.span_id in shares:
-            shares[log.span_id].append(log)
-        elif (
-            log.span_id in memory.closed
-            or log.span_id in memory.missing_parent_ids
-            or log.span_id in result.remember.closed
-        ):
-            result.late += 1
+    def _close_the_rest(self, spans: list[Span], idle: list[Span], nesting: Nesting) -> None:
+        """Deal with the spans that have no root."""
+        result, remember = self._result, self._result.remember
+        cause = Cause.TOO_LARGE if _too_large(spans, self._rules) else self._timing.final
+        ids = {span.span_id for span in spans}
+        if not shows_an_agent(spans):
+            ended = self._grouping.under_local_root | {span.span_id for span in idle}
+            self._held += (kept := self._drop_plain(spans, ended, closing=bool(cause)))
+            if len(kept) < len(spans):
+                dropped = ids.difference([span.span_id for span in kept])
+                remember.inner_runs |= nesting.lifted_over(dropped, remember.inner_runs)
+        elif not cause:
+            result.waiting = any(map(can_be_root, spans))
+            self._held += spans
         else:
-            held.append(log)
-    if timing.final or _too_large(held, rules):
-        result.dropped += len(held)
-        return []
-    result.only_plain_traffic &= not held
-    return held
+            remember.add_to_run(NO_ROOT, list(ids))
+            remember.missing_parent_ids |= {span.parent_id for span in spans if not span.is_local_root} - ids
+            remember.rootless = True
+            if self._memory.rootless:
+                result.late += len(spans)
+                self._late.count(NO_ROOT, len(spans))
+            else:
+                logs = [log for log in self._logs if log.span_id in ids]
+                spans = in_start_order(spans)
+                result.runs.append(
+                    Run(trace_id=self._trace_id, root=None, spans=spans, logs=logs, cause=cause, incomplete=True)
+                )
+
+    def _drop_plain(self, spans: list[Span], ended: set[bytes], *, closing: bool) -> list[Span]:
+        """Returns those that stay. Until their local root has ended, an agent may yet turn up above them."""
+        timing, result = self._timing, self._result
+        unfinished = [span for span in spans if span.span_id not in ended]
+        if timing.final is Cause.EVICTED:
+            result.remember.parents_of_closed_agents.update([span.parent_id for span in unfinished])
+        if closing:
+            result.dropped += len(spans)
+            return []
+        # A span that a dialect knows, such as fullsend's `sandbox_create`, may be the first of a run.
+        result.only_plain_traffic = not result.known_since and not any(span.convention for span in unfinished)
+        if timing.now >= timing.last_arrival + MAX_WAIT:
+            result.dropped += len(spans) - len(unfinished)
+            return unfinished
+        if len(unfinished) < len(spans):
+            self._look_again_by(timing.last_arrival + MAX_WAIT)
+        return spans
+
+    def _remaining_logs(self) -> list[LogRecord]:
+        """Those whose span is still open, or has not arrived."""
+        if not self._logs:
+            return []
+        memory, result = self._memory, self._result
+        scored = {span.span_id for run in result.runs for span in run.spans}
+        others = [log for log in self._logs if log.span_id not in scored]
+        gone = memory.closed, memory.missing_parent_ids, result.remember.closed
+        held = [log for log in others if not any(log.span_id in ids for ids in gone)]
+        result.late += len(others) - len(held)
+        if self._timing.final or _too_large(held, self._rules):
+            result.dropped += len(held)
+            return []
+        result.only_plain_traffic &= not held
+        return held
+
+    def _look_again_by(self, deadline: float) -> None:
+        earlier = self._result.deadline
+        self._result.deadline = deadline if earlier is None else min(earlier, deadline)
 
 
-def _is_missing_sub_agent(span: Span, memory: TraceMemory, grouping: Grouping) -> bool:
-    was_missing = span.span_id in memory.missing_parent_ids or span.span_id in grouping.missing_parent_ids
-    return was_missing and can_be_root(span) and not span.is_local_root
-
-
-def _shows_an_agent(spans: Sequence[Span]) -> bool:
-    return any(span.role is not Role.OTHER or has_named_root(span) for span in spans)
+def _logs_by_run(logs: Sequence[LogRecord], runs: Iterable[Candidate]) -> dict[Candidate | None, list[LogRecord]]:
+    run_of = {span.span_id: run for run in runs for span in run.spans}
+    shares: dict[Candidate | None, list[LogRecord]] = {}
+    for log in logs:
+        shares.setdefault(run_of.get(log.span_id), []).append(log)
+    return shares
 
 
 def _too_large(items: Sequence[Span | LogRecord], rules: Rules) -> bool:
     return len(items) > rules.max_spans or sum([len(item.encoded) for item in items]) > rules.max_bytes
-
-
-def _look_again_by(deadline: float, result: Examination) -> None:
-    result.deadline = deadline if result.deadline is None else min(result.deadline, deadline)

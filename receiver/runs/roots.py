@@ -9,7 +9,7 @@ from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Candidate:
     """A known root and the spans under it."""
 
@@ -17,6 +17,11 @@ class Candidate:
     top: Span
     """The root's highest ancestor that has arrived."""
     orphaned: bool
+    """The root is an agent whose ancestors never arrived."""
+    outer: "Candidate | None" = None
+    """The open run that it is inside."""
+    selector: SpanSelector | None = None
+    """The manifest's `root` that selected it."""
     inferred: bool = False
     """The root is no agent, only the lowest span over some model calls."""
     spans: list[Span] = field(default_factory=list)
@@ -24,15 +29,21 @@ class Candidate:
 
 @dataclass
 class Grouping:
+    """A trace's spans, each in exactly one of `runs`, `late` and `unowned`."""
+
+    children: Mapping[bytes, list[Span]]
+    """By the id of their parent."""
     runs: list[Candidate] = field(default_factory=list)
     late: list[Span] = field(default_factory=list)
+    """Repeats of closed runs' spans, then the new spans under them, parents first."""
     unowned: list[Span] = field(default_factory=list)
+    """Spans above or beside the runs, and those whose root has not arrived."""
     orphans: list[Span] = field(default_factory=list)
     """Spans whose parent should have come from the same process, and has not."""
     under_local_root: set[bytes] = field(default_factory=set)
-    """Ids of spans between a local root and any agent."""
+    """Ids of spans from a local root down to any agent."""
     missing_parent_ids: set[bytes] = field(default_factory=set)
-    """Further ids that a rootless run is now known to have lacked."""
+    """Further ids that a closed run without a root is now known to have been missing."""
 
 
 @dataclass(slots=True)
@@ -46,6 +57,7 @@ class _Context:
     """A local root is above it, with no root in between, so an agent span here starts a run."""
     loose_calls: list[Span] | None = None
     """Where model and tool calls outside any run are gathered, once their local root is known."""
+    run: Candidate | None = None
 
 
 def group_by_run(
@@ -53,16 +65,49 @@ def group_by_run(
 ) -> Grouping:
     """Share out a trace's spans. With `final`, no more will come, so agent spans stop waiting for their ancestors."""
     tree = _Tree(spans, memory)
-    roots = tree.declared_roots(selectors)
+    named = tree.named_roots()
+    selected = {
+        key: selector
+        for selector in reversed(selectors)
+        for key, span in tree.spans.items()
+        if selector.matches(span) and key not in named
+    }
+    roots = named | selected.keys() if selected else named
     walk = _Walk(tree, roots, final)
     with_models = [calls for calls in walk.loose if calls and any(call.role is Role.MODEL for call in calls)]
     if not with_models:
-        return walk.grouping
+        return _with_selectors(walk.grouping, selected)
     inferred = set(map(tree.lowest_common, with_models))
     grouping = _Walk(tree, roots | inferred, final).grouping
     for run in grouping.runs:
         run.inferred = run.root.span_id in inferred
+    return _with_selectors(grouping, selected)
+
+
+def shows_an_agent(spans: Sequence[Span]) -> bool:
+    return any(span.role is not Role.OTHER or has_named_root(span) for span in spans)
+
+
+def _with_selectors(grouping: Grouping, selected: Mapping[bytes, SpanSelector]) -> Grouping:
+    """A selected span with no agent's work under it is no run, so it goes back to the run that it is inside."""
+    if not selected:
+        return grouping
+    runs: list[Candidate] = []
+    returned_to: dict[Candidate, Candidate] = {}
+    for run in grouping.runs:
+        run.selector = selected.get(run.root.span_id)
+        if run.outer and run.selector and not shows_an_agent(run.spans):
+            outer = returned_to[run] = returned_to.get(run.outer, run.outer)
+            outer.spans += run.spans
+        else:
+            runs.append(run)
+    grouping.runs = runs
     return grouping
+
+
+def is_outbound(span: Span) -> bool:
+    """Whether it is a CLIENT or a PRODUCER span."""
+    return span._proto.kind in (3, 4)
 
 
 def can_be_root(span: Span) -> bool:
@@ -87,11 +132,10 @@ class _Tree:
         for span in self.spans.values():
             self.children.setdefault(span.parent_id, []).append(span)
 
-    def declared_roots(self, selectors: Sequence[SpanSelector]) -> set[bytes]:
-        """Roots that are known as soon as they arrive."""
-        spans = self.spans.values()
-        roots = {span.span_id for selector in selectors for span in spans if selector.matches(span)}
-        for span in [span for span in spans if span.name in ROOT_NAMES]:
+    def named_roots(self) -> set[bytes]:
+        """Spans that start a run in their dialect, whatever is above them."""
+        roots: set[bytes] = set()
+        for span in [span for span in self.spans.values() if span.name in ROOT_NAMES]:
             convention = ROOT_NAMES[span.name]
             if any(kin.convention is convention for kin in (span, *self.children.get(span.span_id, ()))):
                 span.convention, span.role = convention, Role.AGENT
@@ -122,19 +166,24 @@ class _Walk:
     def __init__(self, tree: _Tree, roots: set[bytes], final: bool) -> None:
         self._tree, self._roots, self._final = tree, roots, final
         self._unvisited = dict(tree.children)
-        self.grouping = Grouping(late=list(tree.repeats), missing_parent_ids=tree.missing_parent_ids)
+        self.grouping = Grouping(tree.children, late=list(tree.repeats), missing_parent_ids=tree.missing_parent_ids)
         self.loose: list[list[Span]] = []
         """For each local root, the calls under it that no run took."""
         for parent_id in tree.children.keys() - tree.spans.keys():
-            for top in self._unvisited.pop(parent_id):
-                self._descend(top, self._context_above(top))
+            tops = self._unvisited.pop(parent_id)
+            # A missing span that has children in its own process is still open, and its callees' calls wait for it.
+            parent_is_open = not final and any(not top.is_local_root and top.span_id not in roots for top in tops)
+            for top in tops:
+                self._descend(top, self._context_above(top, parent_is_open=parent_is_open))
         if self._unvisited:
             self._break_cycles()
 
-    def _context_above(self, top: Span) -> _Context:
+    def _context_above(self, top: Span, *, parent_is_open: bool) -> _Context:
         under_local_root = top.parent_id in self._tree.under_local_root
         if top.parent_id in self._tree.gone:
             return _Context(self.grouping.late, top, under_local_root)
+        if top.is_local_root and parent_is_open and not under_local_root:
+            return _Context(self.grouping.unowned, top, True)
         if under_local_root or top.is_local_root:
             self.loose.append([])
             return _Context(self.grouping.unowned, top, True, self.loose[-1])
@@ -165,11 +214,12 @@ class _Walk:
         given_up = self._final and outer.members is self.grouping.unowned
         if declared or ((under_local_root or given_up) and can_be_root(span)):
             self.grouping.runs.append(run := Candidate(span, outer.top, orphaned=not declared and not under_local_root))
-            return _Context(run.spans, outer.top)
+            run.outer = outer.run
+            return _Context(run.spans, outer.top, run=run)
         if not span.is_local_root:
             return outer
         # Calls with no agent above them stay with the caller's side.
-        return _Context(outer.members, outer.top, True, outer.loose_calls)
+        return _Context(outer.members, outer.top, True, outer.loose_calls, outer.run)
 
     def _break_cycles(self) -> None:
         """What is left hangs from a cycle of parents. A declared root there still starts a run."""
@@ -184,7 +234,11 @@ class _Walk:
 
 
 def _missing_ancestors(spans: Mapping[bytes, Span], missing_parent_ids: set[bytes]) -> set[bytes]:
-    """When a lacked span turns up and is not its run's root, that run lacked the span's parent too."""
+    """The ids above missing spans that have now turned up.
+
+    Take agent > step > tool. If `tool` was closed alone, `step` is remembered as missing. When `step` comes, it shows
+    that `agent` was missing too, so `agent` will be late, and not a second run.
+    """
     further: set[bytes] = set()
     pending = list(spans.keys() & missing_parent_ids)
     while pending:

@@ -76,7 +76,7 @@ def test_a_busy_trace_delays_a_run_by_30_s_at_most(pipeline):
 def test_an_agent_waits_for_its_ancestors(pipeline):
     service, trace = pipeline(OUTCOME), Trace()
     handler = trace.span("POST /ask", kind=SERVER)
-    service.send(trace, [trace.agent(parent=handler)])
+    service.send(trace, [agent := trace.agent(parent=handler), trace.chat(agent)])
     service.wait(60)
     assert (service.scores, service.buffer.state().waiting) == ([], 1)
     service.send(trace, [handler])
