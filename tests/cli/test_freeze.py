@@ -1,12 +1,15 @@
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from support.commands import manifest_of, tracescore
-from support.telemetry import SERVER, Trace, genai_trace
+from support.telemetry import SERVER, Trace, genai_trace, new_id
+from tracescore.core.run import Cause
 from tracescore.core.run.document import run_document
 from tracescore.core.run.packing import pack_run
+from tracescore.core.selector import SpanSelector
 from tracescore.receiver.files import read_runs
 from tracescore.scorers.engine.scoring import score_inline
 from tracescore.store.ledger import Entry, Ledger
@@ -19,9 +22,9 @@ MANIFEST = manifest_of({"scorer": "outcome"}, {"scorer": "tool_loop", "max_repea
 def keep(tmp_path, clock, stack):
     ledger = stack.enter_context(closing(Ledger(tmp_path, clock)))
 
-    def keep(trace, hours_ago=0):
+    def keep(trace, hours_ago=0, **state):
         clock.date_offset = time.time() - clock.elapsed - hours_ago * 3600
-        scoring = score_inline(run := trace.run(), MANIFEST)
+        scoring = score_inline(run := replace(trace.run(), **state), MANIFEST)
         ledger.commit(Entry(scores=scoring.scores, kept=[KeptRun(scoring.subject, pack_run(run))]), [])
         return run
 
@@ -75,3 +78,37 @@ def test_nothing_to_freeze_is_no_success(tmp_path, keep, flags, message):
     keep(genai_trace())
     done = tracescore("freeze", "--data-dir", tmp_path, *flags.split())
     assert (done.exit_code, done.stdout, message in done.stderr) == (2, "", True)
+
+
+def labels(run):
+    return [str(score.label) for score in score_inline(run, MANIFEST).scores]
+
+
+@pytest.mark.parametrize("state", [{"incomplete": True}, {"orphaned": True}, {"cause": Cause.EVICTED}])
+def test_what_a_run_lacks_survives_freezing(tmp_path, keep, state):
+    kept = keep(genai_trace(attributes={"tracescore.incomplete": False}), **state)
+    [run] = frozen(tmp_path)
+    assert {name: getattr(run, name) for name in state} == state
+    assert "skip" in labels(kept)
+    assert labels(run) == labels(kept)
+
+
+def test_it_survives_in_runs_that_other_manifests_find_among_its_spans(tmp_path, keep):
+    keep(genai_trace(), incomplete=True)
+    frozen(tmp_path)
+    runs = read_runs([tmp_path / "frozen.jsonl"], [SpanSelector(name="chat *")], pytest.fail)
+    assert [run.incomplete for run in runs] == [True] * 3
+
+
+def test_a_senders_own_attributes_cannot_make_a_run_whole():
+    trace = genai_trace(attributes={"tracescore.incomplete": False})
+    trace.span("DELETE", new_id())
+    assert trace.run().incomplete
+
+
+def test_nor_can_they_hide_a_live_runs_failure(pipeline):
+    service = pipeline('agent: "*"\nmeasurements: [{id: a, scorer: tool_loop, version: 1, max_repeats: 1}]')
+    claims = {"tracescore.cut_short": "evicted", "tracescore.incomplete": True, "tracescore.orphaned": True}
+    service.send(genai_trace(tools=["get_status"] * 2, attributes=claims))
+    service.wait(2)
+    assert service.labels() == ["fail"]

@@ -1,6 +1,6 @@
 """A kept run as OTLP JSON that the gate can score by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -10,17 +10,21 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from tracescore.core.otlp.document import to_document
 from tracescore.core.otlp.span import Origin
 from tracescore.core.run import Run
+from tracescore.receiver.runs.frozen_state import KEYS, state_attributes
 
 
 def frozen_documents(run: Run, case_attribute: str) -> Iterator[dict[str, Any]]:
     """Its spans, and then its log records if it has any."""
     traces, logs = ExportTraceServiceRequest(), ExportLogsServiceRequest()
     groups: dict[Origin, Any] = {}
+    state = state_attributes(run)
     for span in run.spans:
         if span.origin not in groups:
             groups[span.origin] = _scoped(traces.resource_spans.add(), "scope_spans", span.origin).spans
         copy = groups[span.origin].add()
         copy.ParseFromString(span.encoded)
+        # Every span says it, since other manifests may find other roots among them.
+        _write_state(copy, state)
         if span is run.root:
             _stand_alone(copy, run, case_attribute)
     for record in run.logs:
@@ -39,9 +43,17 @@ def _scoped(group: Any, scopes: str, origin: Origin) -> Any:
     return scoped
 
 
+def _write_state(span: trace_pb2.Span, state: Mapping[str, bool | str]) -> None:
+    # What the sender put under these keys must go: tools differ in which of two values they keep.
+    for position in reversed([n for n, pair in enumerate(span.attributes) if pair.key in KEYS]):
+        del span.attributes[position]
+    for key, value in state.items():
+        span.attributes.add(key=key, value={"string_value" if isinstance(value, str) else "bool_value": value})
+
+
 def _stand_alone(root: trace_pb2.Span, run: Run, case_attribute: str) -> None:
-    # The spans above the root are not kept. Left pointing at them, a whole run would read as a fragment.
-    if not run.orphaned:
-        root.parent_span_id = b""
+    # The spans above the root are not kept. Left pointing at them, it would read as a fragment, or join
+    # another frozen run of its trace.
+    root.parent_span_id = b""
     if not any(pair.key == case_attribute for pair in root.attributes):
         root.attributes.add(key=case_attribute).value.string_value = f"{run.trace_id[:8]}-{run.span_id}"
