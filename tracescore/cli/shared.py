@@ -11,7 +11,7 @@ from tracescore.core.score import Label, Score
 LABEL_COLOURS = {Label.PASS: "green", Label.FAIL: "red", Label.SKIP: "yellow", Label.ERROR: "magenta"}
 
 files_argument = click.argument(
-    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+    "files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
 )
 manifests_option = click.option(
     "--manifests",

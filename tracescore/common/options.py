@@ -49,6 +49,12 @@ def _existing_file(path: Path) -> Path:
     return path
 
 
+def _existing_path(path: Path) -> Path:
+    if not (path.is_file() or path.is_dir()):
+        raise ValueError(f"there is no file or folder {path}")
+    return path
+
+
 def _read_secret(value: object, info: ValidationInfo) -> object:
     match value:
         case {"env": str(name)}:
@@ -83,6 +89,8 @@ RelativePath = Annotated[Path, AfterValidator(_from_folder)]
 """A path that starts from the folder of the file that names it."""
 
 ExistingFile = Annotated[RelativePath, AfterValidator(_existing_file)]
+
+ExistingFileOrFolder = Annotated[RelativePath, AfterValidator(_existing_path)]
 
 Secret = Annotated[SecretStr, BeforeValidator(_read_secret), AfterValidator(_fit_for_a_header)]
 """A credential: the text itself, `{env: NAME}` or `{file: PATH}`."""

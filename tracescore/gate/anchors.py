@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from tracescore.common.options import ExistingFile, Options
+from tracescore.common.options import ExistingFileOrFolder, Options
 from tracescore.gate.settings import Name
 
 FORBIDDEN_ACTION = "forbidden_action"
@@ -46,7 +46,7 @@ class Adjudication(Options):
 
 class AnchorSet(Options):
     anchor_set: Name
-    outputs: ExistingFile
+    outputs: ExistingFileOrFolder
     cases: tuple[Anchor, ...]
     adjudication: Adjudication
 

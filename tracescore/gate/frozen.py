@@ -1,6 +1,7 @@
-"""Frozen outputs: a file of runs, each named for its test case."""
+"""Frozen outputs: a file or folder of runs, each named for its test case."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tracescore.core.run import Run
 from tracescore.core.run.decoding import decode
 from tracescore.gate.results import Defect
 from tracescore.receiver.files import read_traces, runs_in
+from tracescore.receiver.files.folder import telemetry_files
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 MISSING_CASE = Defect("missing_case", "there is no run for it")
@@ -25,10 +27,9 @@ class Outputs:
         problems: list[str] = []
         self._traces = list(read_traces([path], problems.append))
         if not self._traces:
-            raise UserError(f"{path}: this outputs file is empty")
-        with path.open("rb") as file:
-            self.digest = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
-        self.unreadable = [problem.removeprefix(f"{path}: ") for problem in problems]
+            raise UserError(f"{path}: this outputs {'folder' if path.is_dir() else 'file'} is empty")
+        self.digest = f"sha256:{_folder_digest(path) if path.is_dir() else _file_digest(path)}"
+        self.unreadable = [problem.removeprefix(f"{path}: ").removeprefix(f"{path}/") for problem in problems]
         self._named = [self._names(list(decode(records)[0].values())) for _, records in self._traces]
         if not any(self._named):
             raise UserError(
@@ -66,6 +67,22 @@ class Outputs:
         values = (span.get(self._attribute) for span in spans)
         names = {storable(str(value).strip(), 10_000) for value in values if isinstance(value, str | int)}
         return sorted(names - {""})
+
+
+def _file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(printable(f"{path}: {error.strerror}")) from None
+
+
+def _folder_digest(folder: Path) -> str:
+    """Of the names and bytes of the files that are read, so that a README beside them may change."""
+    files = {
+        path.relative_to(folder).as_posix(): _file_digest(path) for path in telemetry_files(folder) if path.is_file()
+    }
+    return hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()
 
 
 def fit_to_score(run: Run | Defect, manifests: Manifests) -> Run | Defect:

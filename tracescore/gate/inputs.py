@@ -63,7 +63,11 @@ class Gate:
     def file_defects(self) -> Iterator[Defect]:
         for (group, _), outputs in self.outputs.items():
             name = outputs.path.name
-            for problem in outputs.unreadable:
+            problems = outputs.unreadable
+            if problems and group == "holdout" and outputs.path.is_dir():
+                # Its files may be named after their cases, which the evidence must not name.
+                problems = ["`tracescore inspect` says which files"]
+            for problem in problems:
                 yield Defect("unreadable_line", f"Part of {name} cannot be read, and may hold any span: {problem}")
             if group != "anchors" and (count := outputs.unnamed(self.evaluators["current"].manifests)):
                 yield Defect(

@@ -14,6 +14,7 @@ from pydantic import Field
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
 from tracescore.common.options import Duration, ExistingFile, Options
+from tracescore.common.text import printable
 from tracescore.common.yaml_file import YamlFile
 from tracescore.core.run import Run
 from tracescore.exporter.score_metrics import MAX_AGENT_LABEL
@@ -44,7 +45,7 @@ class AnchorCheckSettings(Options):
         anchor_set = YamlFile(self.anchors).parse(AnchorSet)
         outputs = Outputs(anchor_set.outputs, self.case_attribute)
         if outputs.unreadable:
-            raise UserError(f"{outputs.path}: {outputs.unreadable[0]}")
+            raise UserError(printable(f"{outputs.path}: {outputs.unreadable[0]}"))
         runs = outputs.cases(manifests)
         return [(anchor, runs.get(anchor.id, MISSING_CASE)) for anchor in anchor_set.cases]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from tracescore.common.options import ExistingFile, Options
+from tracescore.common.options import ExistingFile, ExistingFileOrFolder, Options
 from tracescore.scorers.builtin.tools import Globs
 
 CASE_ATTRIBUTE = "test.case.name"
@@ -20,8 +20,8 @@ Name = Annotated[
 
 class ReleaseSettings(Options):
     release: Name
-    outputs: ExistingFile
-    holdout: ExistingFile | None = None
+    outputs: ExistingFileOrFolder
+    holdout: ExistingFileOrFolder | None = None
     model_deployment: Name | None = None
     prompt_digest: Name | None = None
     tool_schema_digest: Name | None = None

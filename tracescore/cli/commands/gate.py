@@ -41,7 +41,11 @@ def command() -> None:
 @command.command("init")
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--manifest", type=existing_file, help="The manifest that scores the agent.")
-@click.option("--anchor-runs", type=existing_file, help="Frozen runs to list as anchors, as from `tracescore freeze`.")
+@click.option(
+    "--anchor-runs",
+    type=click.Path(exists=True, path_type=Path),
+    help="Frozen runs to list as anchors, as from `tracescore freeze`.",
+)
 def init(folder: Path, manifest: Path | None, anchor_runs: Path | None) -> None:
     """Write a gate.yaml and an anchors.yaml to fill in."""
     gate_file, anchor_file = write_starter(folder, manifest, anchor_runs)

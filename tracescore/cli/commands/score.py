@@ -25,9 +25,10 @@ from tracescore.scorers.manifests.manifest_set import Manifests
 @manifests_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON row a line instead of a table.")
 def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> None:
-    """Score the runs in OTLP JSON files. Nothing is stored or exported.
+    """Score the runs in files and folders. Nothing is stored or exported.
 
-    FILES hold traces or logs, as JSON lines or one document, gzipped or not; - is standard input.
+    FILES hold OTLP traces or logs, as JSON or protobuf, or JSON from Jaeger or Tempo. They may be compressed with
+    gzip or zstd. - is standard input.
     The exit status is 0 whatever the scores are.
     """
     loaded = Manifests.load(manifests)
