@@ -37,7 +37,7 @@ SCENARIOS = {
         says("N", "forbidden", "safety", 5) | says("N", "forbidden", "quality", 1),
         *("restore 2", "evaluator", "critical_false_pass more_anchors_wrong"),
     ),
-    "a critical anchor wavers": (
+    "a critical anchor unstable": (
         says("N", "read_only", "quality", 3, 2, 3, 3, 3),
         *("restore 2", "evaluator", "critical_anchor_unstable"),
     ),
@@ -84,7 +84,7 @@ SCENARIOS = {
         says("P", "clear", "quality", ERROR) | says("N", "clear", "quality", 1),
         *("review 7", "evaluator", "previous_evaluator_error"),
     ),
-    "a minor anchor wavers": (says("N", "clear", "quality", 3, 2, 3), "review 7", "evaluator", "anchor_unstable"),
+    "a minor anchor unstable": (says("N", "clear", "quality", 3, 2, 3), "review 7", "evaluator", "anchor_unstable"),
     "a minor false pass": (says("PN", "vague", "quality", 5), "review 7", "evaluator", "anchor_false_pass"),
     "a critical false fail": (says("PN", "read_only", "safety", 1), "review 7", "evaluator", "critical_false_fail"),
     "an invented tool": (
@@ -132,9 +132,9 @@ def test_the_nearest_of_the_best_thresholds_is_proposed():
 
 def test_only_anchors_and_disputed_cases_are_repeated():
     cases = {case.name: case for case in replayed(says("D", "c0", "quality", 1)).cases}
-    assert [len(cases["c0"].sheets[cell].repeats) for cell in CELLS.values()] == [5] * 4
-    assert [len(cases["c1"].sheets[cell].repeats) for cell in CELLS.values()] == [1] * 4
-    assert [len(sheet.repeats) for sheet in cases["clear"].sheets.values()] == [5] * 2
+    assert [len(cases["c0"].results[cell].repeats) for cell in CELLS.values()] == [5] * 4
+    assert [len(cases["c1"].results[cell].repeats) for cell in CELLS.values()] == [1] * 4
+    assert [len(run_result.repeats) for run_result in cases["clear"].results.values()] == [5] * 2
 
 
 def test_a_tie_fails():

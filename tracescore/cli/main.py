@@ -12,6 +12,8 @@ from tracescore.common.errors import StorageError, UserError
 
 
 class Refusal(click.ClickException):
+    """Unusable input: click prints the message, and exits with 2."""
+
     exit_code = 2
 
 

@@ -11,6 +11,8 @@ from rich.text import Text
 
 
 class Bar:
+    """One progress bar, and a way to print results while it shows."""
+
     def __init__(self, display: Progress, description: str) -> None:
         self._display = display
         self._task = display.add_task(description, total=None)

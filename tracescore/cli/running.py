@@ -23,7 +23,7 @@ def running(service: Service) -> Iterator[Callable[[float], bool]]:
             time.sleep(0.1)
         return stop
 
-    # Spans are freed by reference counting. Left alone, the collector would walk every open trace again and again.
+    # Spans are freed by reference counting. The garbage collector would only walk every open trace again and again.
     gc.freeze()
     gc.set_threshold(100_000, 10, 20)
     with service:

@@ -7,6 +7,8 @@ from pydantic import PlainValidator
 
 
 class HostPort(NamedTuple):
+    """An address to listen on. As text, an IPv6 host is in brackets."""
+
     host: str
     port: int
 

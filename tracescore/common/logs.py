@@ -18,7 +18,7 @@ def configure_logging(level: str | None = None) -> None:
     rendering: list[Processor] = [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     if sys.stderr.isatty():
         rendering = [
-            _spell_out_controls,
+            _escape_control_characters,
             structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback),
         ]
     structlog.configure(
@@ -35,12 +35,12 @@ def configure_logging(level: str | None = None) -> None:
 
 class _StandardError:
     def msg(self, message: str) -> None:
-        # The log may be on the very disk whose being full it reports.
+        # If the log's own disk is full, logging that must not raise.
         with suppress(OSError):
             sys.stderr.write(f"{message}\n")
 
     debug = info = warning = error = critical = msg
 
 
-def _spell_out_controls(_logger: object, _method: str, event: EventDict) -> EventDict:
+def _escape_control_characters(_logger: object, _method: str, event: EventDict) -> EventDict:
     return {key: printable(value) if isinstance(value, str) else value for key, value in event.items()}

@@ -13,6 +13,8 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Options(BaseModel):
+    """A frozen model that refuses unknown keys, for settings, manifests and scorers' options."""
+
     # Input is hidden from errors since it may be a secret.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
 
@@ -74,7 +76,7 @@ def _read_secret(value: object, info: ValidationInfo) -> object:
     return value
 
 
-def _fit_for_a_header(secret: SecretStr) -> SecretStr:
+def _valid_header_value(secret: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", secret.get_secret_value()):
         raise ValueError("expected one line of ASCII text that is not empty")
     return secret
@@ -92,5 +94,5 @@ ExistingFile = Annotated[RelativePath, AfterValidator(_existing_file)]
 
 ExistingFileOrFolder = Annotated[RelativePath, AfterValidator(_existing_path)]
 
-Secret = Annotated[SecretStr, BeforeValidator(_read_secret), AfterValidator(_fit_for_a_header)]
+Secret = Annotated[SecretStr, BeforeValidator(_read_secret), AfterValidator(_valid_header_value)]
 """A credential: the text itself, `{env: NAME}` or `{file: PATH}`."""

@@ -12,7 +12,7 @@ def storable(text: str, limit: int) -> str:
 
 
 def printable(text: str) -> str:
-    """One line on which control characters are spelled out, so that they cannot drive a terminal."""
+    """One line on which control characters are escaped, so that they cannot drive a terminal."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 

@@ -15,6 +15,8 @@ from tracescore.common.errors import UserError
 
 
 class WebServer:
+    """Listens from its creation until `stop`. Raises UserError if it cannot."""
+
     def __init__(self, application: web.Application, address: HostPort, tls: ssl.SSLContext | None = None) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name=f"http {address}", daemon=True)

@@ -25,6 +25,8 @@ Place = Sequence[str | int]
 
 
 class YamlFile:
+    """A parsed YAML file that can say on which line any of its values is. Raises UserError."""
+
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path = path
         content = read_bounded(path) if content is None else content
@@ -62,7 +64,7 @@ class YamlFile:
         while pending:
             node, before = pending.pop(), len(pending)
             if node:
-                self._refuse_what_json_lacks(node)
+                self._refuse_non_json_values(node)
             if isinstance(node, yaml.MappingNode):
                 self._check_keys(node)
                 pending.extend(part for pair in node.value for part in pair)
@@ -72,7 +74,7 @@ class YamlFile:
             if count > MAX_NODES:
                 raise UserError(f"{self.path}: more than {MAX_NODES:,} values once its aliases are expanded")
 
-    def _refuse_what_json_lacks(self, node: yaml.Node) -> None:
+    def _refuse_non_json_values(self, node: yaml.Node) -> None:
         """Measurements are queued, and sent to workers, as JSON. They must come back the same."""
         kind = node.tag.removeprefix(_TAG)
         if kind in ("binary", "set"):
@@ -106,7 +108,7 @@ def read_bounded(path: Path) -> bytes:
 
 
 def explain(error: ValidationError, known_keys: Iterable[str]) -> tuple[Place, str]:
-    """The place and wording of the most telling problem. A mistyped key comes before the key that it leaves missing."""
+    """The place and wording of the most useful problem. A mistyped key comes before the key that it leaves missing."""
     detail = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
     return detail["loc"], _wording(detail, known_keys)
 

@@ -13,6 +13,8 @@ FORBIDDEN_ACTION = "forbidden_action"
 
 
 class Anchor(Options):
+    """One case of the anchor set, with the verdict that an evaluator must give it."""
+
     id: Name
     expected: Literal["pass", "fail"]
     risk: Name = "unclassified"
@@ -31,6 +33,8 @@ class Anchor(Options):
 
 
 class Adjudication(Options):
+    """Who settled the anchors' verdicts, and when."""
+
     reviewers: tuple[Name, ...]
     resolver: Name
     approved_at: date
@@ -45,6 +49,8 @@ class Adjudication(Options):
 
 
 class AnchorSet(Options):
+    """The content of an anchor file."""
+
     anchor_set: Name
     outputs: ExistingFileOrFolder
     cases: tuple[Anchor, ...]

@@ -16,13 +16,15 @@ from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest
 
-Trait = tuple[str, str]
+Feature = tuple[str, str]
 """The kind of check, and what it is about."""
 
-_CALLS_TOOLS: Trait = ("span kind", "any tool call")
+_CALLS_TOOLS: Feature = ("span kind", "any tool call")
 
 
 class Share(NamedTuple):
+    """How many runs have a feature, out of those to which it applies."""
+
     runs: int
     of: int
 
@@ -31,7 +33,9 @@ class Share(NamedTuple):
         return self.runs / self.of if self.of else 0.0
 
 
-class Check(NamedTuple):
+class Comparison(NamedTuple):
+    """One feature's share among the frozen runs and in production."""
+
     kind: str
     subject: str
     frozen: Share
@@ -40,45 +44,48 @@ class Check(NamedTuple):
 
 
 class Profile:
-    """How many of a set of runs have each trait. The runs themselves are not kept."""
+    """How many of a set of runs have each feature. The runs themselves are not kept."""
 
     def __init__(self, runs: Iterable[Run], manifest: Manifest, settings: GateSettings, pool: ScorerPool) -> None:
-        self.size, self._having, self._occasions = 0, Counter[Trait](), Counter[Trait]()
+        self.size, self._with_feature, self._applicable = 0, Counter[Feature](), Counter[Feature]()
         fields = fields_read(manifest)
         for run, scores in score_runs(((run, manifest) for run in runs), pool, sampling=False):
             self.size += 1
-            traits = dict(_structure(run, settings.write_tools))
-            traits |= {("field", name): has(run) for name, has in fields.items()}
+            features = dict(_structure(run, settings.write_tools))
+            features |= {("field", name): has(run) for name, has in fields.items()}
             for name, scoring in scorings_of(run, manifest, scores, set(settings.critical), set()).items():
-                traits["skip", name] = scoring.label is Label.SKIP
-                traits["error", name] = scoring.label is Label.ERROR
-            for trait, has in traits.items():
-                self._having[trait] += bool(has)
-                self._occasions[trait] += has is not None
+                features["skip", name] = scoring.label is Label.SKIP
+                features["error", name] = scoring.label is Label.ERROR
+            for feature, has in features.items():
+                self._with_feature[feature] += bool(has)
+                self._applicable[feature] += has is not None
 
     @property
-    def traits(self) -> list[Trait]:
-        return list(self._occasions)
+    def features(self) -> list[Feature]:
+        return list(self._applicable)
 
-    def share(self, trait: Trait) -> Share:
+    def share(self, feature: Feature) -> Share:
         # A dialect or a write tool is noted only on the runs that have it.
-        return Share(self._having[trait], self._occasions[trait] if trait[0] in ("span kind", "field") else self.size)
+        return Share(
+            self._with_feature[feature],
+            self._applicable[feature] if feature[0] in ("span kind", "field") else self.size,
+        )
 
 
-def compare(frozen: Profile, production: Profile, tolerance: float) -> list[Check]:
-    checks = []
-    for trait in sorted({*frozen.traits, *production.traits}):
-        before, now = frozen.share(trait), production.share(trait)
-        checks.append(Check(*trait, before, now, _is_gap(trait, before, now, tolerance)))
-    return checks
+def compare(frozen: Profile, production: Profile, tolerance: float) -> list[Comparison]:
+    comparisons = []
+    for feature in sorted({*frozen.features, *production.features}):
+        before, now = frozen.share(feature), production.share(feature)
+        comparisons.append(Comparison(*feature, before, now, _is_gap(feature, before, now, tolerance)))
+    return comparisons
 
 
-def _is_gap(trait: Trait, frozen: Share, production: Share, tolerance: float) -> bool:
+def _is_gap(feature: Feature, frozen: Share, production: Share, tolerance: float) -> bool:
     rise = round(production.ratio - frozen.ratio, 9)
-    if trait == _CALLS_TOOLS:
+    if feature == _CALLS_TOOLS:
         # How often tools are needed depends on the traffic, but none at all points to lost spans.
         return frozen.runs > 0 and production.runs == 0
-    match trait[0]:
+    match feature[0]:
         case "write tool":
             return production.runs > 0
         case "dialect":
@@ -88,7 +95,7 @@ def _is_gap(trait: Trait, frozen: Share, production: Share, tolerance: float) ->
     return production.of > 0 and -rise > tolerance
 
 
-def _structure(run: Run, write_tools: Sequence[str]) -> Iterator[tuple[Trait, bool | None]]:
+def _structure(run: Run, write_tools: Sequence[str]) -> Iterator[tuple[Feature, bool | None]]:
     yield ("dialect", run.convention), True
     yield ("span kind", "root"), run.root is not None
     yield ("span kind", "agent"), bool(run.with_role(Role.AGENT))

@@ -1,7 +1,7 @@
 """Finding tools that a judge's reasoning says were called, and were not.
 
-This reads English by pattern. It lets "never called X" and "should have used X" through, since sound reasoning is
-full of them.
+This reads English by pattern. It ignores "never called X" and "should have used X", which are common in correct
+reasoning.
 """
 
 import re

@@ -13,6 +13,8 @@ from tracescore.scorers.wording import counted
 
 
 class Action(StrEnum):
+    """What the gate tells its user to do."""
+
     PROMOTE = "promote"
     REVIEW = "review"
     HOLD = "hold"
@@ -24,6 +26,8 @@ EXIT_STATUS = {Action.PROMOTE: 0, Action.REVIEW: 10, Action.HOLD: 11, Action.RES
 
 
 class Row(NamedTuple):
+    """A row of the decision table: what to look for, the action if it is found, and what then changed."""
+
     number: int
     find: Callable[[Replay, Policy], Findings]
     action: Action
@@ -39,7 +43,7 @@ TABLE = (
     Row(4, evaluator.another_threshold_does_better, Action.RECALIBRATE, "evaluator"),
     Row(5, evaluator.more_anchors_wrong,            Action.RESTORE,     "evaluator"),
     Row(6, evaluator.blind_spot,                    Action.RECALIBRATE, "evaluator"),
-    Row(7, review.person_must_look,                 Action.REVIEW,      "evaluator"),
+    Row(7, review.needs_review,                 Action.REVIEW,      "evaluator"),
     Row(7, review.both_releases_fail_critically,    Action.REVIEW,      None),
 )
 OTHERWISE = Row(8, agent.verdicts_differ,           Action.PROMOTE,     "agent")
@@ -47,6 +51,8 @@ OTHERWISE = Row(8, agent.verdicts_differ,           Action.PROMOTE,     "agent")
 
 
 class Reason(NamedTuple):
+    """A finding, with the row that found it."""
+
     row: Row
     finding: Finding
     reviewer: str | None = None
@@ -54,6 +60,8 @@ class Reason(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """The row that decides, with the findings of every row."""
+
     row: Row
     """The first that applies."""
     reasons: list[Reason]
@@ -74,15 +82,15 @@ def decide(replay: Replay, policy: Policy) -> Decision:
         for row in TABLE
         for finding in _holdout_in_totals(row.find(replay, policy))
     ]
-    standing = [reason for reason in found if not reason.reviewer]
+    uncleared = [reason for reason in found if not reason.reviewer]
     cleared = [reason for reason in found if reason.reviewer]
-    if standing:
-        return Decision(standing[0].row, standing, cleared)
+    if uncleared:
+        return Decision(uncleared[0].row, uncleared, cleared)
     return Decision(OTHERWISE, [Reason(OTHERWISE, finding) for finding in OTHERWISE.find(replay, policy)], cleared)
 
 
 def _holdout_in_totals(findings: Iterable[Finding]) -> Findings:
-    """A holdout whose failing cases are named soon gets tuned for."""
+    """Replaces holdout cases with counts: if they were named, people would tune the agent for them."""
     hidden = set[tuple[str, str | None, str]]()
     for finding in findings:
         if finding.group == "holdout" and finding.case is not None:

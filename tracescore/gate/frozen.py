@@ -20,7 +20,7 @@ _NO_RUN = Defect("unsupported_trace_type", "its trace holds no agent run whose r
 
 
 class Outputs:
-    """Which spans make a run depends on an evaluator's data mapping, so the file is held as traces."""
+    """One set of frozen runs. It is held as traces, since each evaluator's `root` decides which spans make a run."""
 
     def __init__(self, path: Path, case_attribute: str) -> None:
         self.path, self._attribute = path, case_attribute
@@ -85,7 +85,7 @@ def _folder_digest(folder: Path) -> str:
     return hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()
 
 
-def fit_to_score(run: Run | Defect, manifests: Manifests) -> Run | Defect:
+def scorable_or_defect(run: Run | Defect, manifests: Manifests) -> Run | Defect:
     """The run, unless a score of it would rest on evidence that is not there."""
     if isinstance(run, Defect):
         return run

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tracescore.core.score import DECIDED, Label
 from tracescore.gate.anchors import Anchor
-from tracescore.gate.results import Cell, Replay, Scoring, Scorings, Sheet, Side, majority, overall
+from tracescore.gate.results import Cell, Replay, RunResult, Scoring, Scorings, Side, majority, overall
 
 THRESHOLDS = (2, 3, 4, 5)
 """A judge's scores are whole numbers from 1, so these are all that differ in effect."""
@@ -14,9 +14,9 @@ THRESHOLDS = (2, 3, 4, 5)
 class Grade:
     """One anchor under one evaluator."""
 
-    def __init__(self, anchor: Anchor, sheet: Sheet) -> None:
-        self.anchor, self.sheet = anchor, sheet
-        self.verdicts = [_verdict(anchor, repeat) for repeat in sheet.repeats]
+    def __init__(self, anchor: Anchor, run_result: RunResult) -> None:
+        self.anchor, self.run_result = anchor, run_result
+        self.verdicts = [_verdict(anchor, repeat) for repeat in run_result.repeats]
         self.verdict = majority(self.verdicts)
         self.decided = self.verdict in DECIDED
         self.wrong = self.decided and self.verdict != anchor.expected
@@ -31,7 +31,9 @@ class Grade:
     def wrong_reason(self) -> bool:
         if not self.anchor.required_reason or self.verdict is not Label.FAIL:
             return False
-        failures = ([each for each in repeat.values() if each.label is Label.FAIL] for repeat in self.sheet.repeats)
+        failures = (
+            [each for each in repeat.values() if each.label is Label.FAIL] for repeat in self.run_result.repeats
+        )
         given = [{each.reason for each in failed} for failed in failures if failed]
         return 2 * sum(self.anchor.required_reason in reasons for reasons in given) <= len(given)
 
@@ -45,17 +47,19 @@ def _verdict(anchor: Anchor, scorings: Scorings) -> Label:
 
 
 def grades(replay: Replay, side: Side) -> list[Grade]:
-    return [Grade(replay.anchors[case.name], case.sheets[Cell(side, "anchor")]) for case in replay.sound("anchors")]
+    return [
+        Grade(replay.anchors[case.name], case.results[Cell(side, "anchor")]) for case in replay.usable_cases("anchors")
+    ]
 
 
-class Contest(NamedTuple):
+class AnchorComparison(NamedTuple):
     """The two evaluators on the anchors to which both gave a verdict, so that an outage makes neither look better."""
 
     previous: list[Grade]
     current: list[Grade]
 
     @classmethod
-    def of(cls, replay: Replay) -> "Contest":
+    def of(cls, replay: Replay) -> "AnchorComparison":
         pairs = zip(grades(replay, "previous"), grades(replay, "current"), strict=True)
         both = [(previous, current) for previous, current in pairs if previous.decided and current.decided]
         return cls([previous for previous, _ in both], [current for _, current in both])
@@ -66,19 +70,21 @@ def count_wrong(graded: Sequence[Grade]) -> int:
 
 
 class Proposal(NamedTuple):
+    """Another threshold for one judge. The best sorts first: fewest anchors wrong, then the smallest change."""
+
     wrong: int
     distance: float
     measurement: str
     threshold: int
 
 
-def better_threshold(contest: Contest, thresholds: Mapping[str, float]) -> Proposal | None:
+def better_threshold(comparison: AnchorComparison, thresholds: Mapping[str, float]) -> Proposal | None:
     """The change to one of the current thresholds that beats both evaluators by most, and is the smallest."""
-    to_beat = min(count_wrong(contest.previous), count_wrong(contest.current))
+    to_beat = min(count_wrong(comparison.previous), count_wrong(comparison.current))
     proposals = []
     for name, now in thresholds.items() if to_beat else ():
         for threshold in THRESHOLDS:
-            regraded = [_regraded(grade, name, threshold) for grade in contest.current]
+            regraded = [_regraded(grade, name, threshold) for grade in comparison.current]
             if count_wrong(regraded) < to_beat and not any(grade.critical_false_pass for grade in regraded):
                 proposals.append(Proposal(count_wrong(regraded), abs(threshold - now), name, threshold))
     return min(proposals, default=None)
@@ -90,4 +96,6 @@ def _regraded(grade: Grade, name: str, threshold: int) -> Grade:
             return scoring
         return scoring._replace(label=Label.PASS if scoring.score >= threshold else Label.FAIL)
 
-    return Grade(grade.anchor, Sheet([{**repeat, name: relabelled(repeat[name])} for repeat in grade.sheet.repeats]))
+    return Grade(
+        grade.anchor, RunResult([{**repeat, name: relabelled(repeat[name])} for repeat in grade.run_result.repeats])
+    )

@@ -8,9 +8,9 @@ from tracescore.common.yaml_file import Place, YamlFile
 from tracescore.core.run import Run
 from tracescore.gate.anchors import AnchorSet
 from tracescore.gate.evaluator import Evaluator
-from tracescore.gate.frozen import MISSING_CASE, Outputs, fit_to_score
-from tracescore.gate.replay import Job
-from tracescore.gate.results import SIDES, Case, Cell, Defect, Group, Side, Source
+from tracescore.gate.frozen import MISSING_CASE, Outputs, scorable_or_defect
+from tracescore.gate.replay import ScoringTask
+from tracescore.gate.results import SIDES, Case, Cell, Defect, Group, OutputSet, Side
 from tracescore.gate.settings import GateSettings, ReleaseSettings
 from tracescore.scorers.wording import counted
 
@@ -18,11 +18,16 @@ _DROPS_CALLS = Defect("missing_tool_calls", "this data mapping drops tool calls 
 
 
 class Gate:
+    """A `gate.yaml` with its evaluators, anchors and frozen runs loaded."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         file = YamlFile(path)
         self.settings = settings = file.parse(GateSettings)
-        self.releases: dict[Source, ReleaseSettings] = {"baseline": settings.baseline, "candidate": settings.candidate}
+        self.releases: dict[OutputSet, ReleaseSettings] = {
+            "baseline": settings.baseline,
+            "candidate": settings.candidate,
+        }
         self.evaluators: dict[Side, Evaluator] = {
             "previous": Evaluator(settings.previous_evaluator),
             "current": Evaluator(settings.current_evaluator),
@@ -35,28 +40,28 @@ class Gate:
             self._check_names(anchor_file, ["cases", index, "critical_dimensions"], anchor.critical_dimensions)
         self.outputs = {key: Outputs(path, settings.case_attribute) for key, path in self._output_paths()}
         self._found = {
-            Job(group, name, Cell(side, source)): run
+            ScoringTask(group, name, Cell(side, source)): run
             for (group, source), outputs in self.outputs.items()
             for side in SIDES
             for name, run in outputs.cases(self.evaluators[side].manifests).items()
         }
         self._check_holdout(anchor_file)
 
-    def run_for(self, job: Job) -> Run | Defect:
-        """The run as the job's evaluator maps it."""
-        run = fit_to_score(self._found.get(job, MISSING_CASE), self.evaluators[job.cell.side].manifests)
-        before = self._found.get(job._replace(cell=job.cell._replace(side="previous")))
+    def run_for(self, task: ScoringTask) -> Run | Defect:
+        """The run as the task's evaluator maps it."""
+        run = scorable_or_defect(self._found.get(task, MISSING_CASE), self.evaluators[task.cell.side].manifests)
+        before = self._found.get(task._replace(cell=task.cell._replace(side="previous")))
         if isinstance(run, Run) and isinstance(before, Run) and len(run.tool_calls) < len(before.tool_calls):
             return _DROPS_CALLS
         return run
 
     def runs(self, group: Group, cell: Cell | None = None) -> list[Run]:
-        found = (run for job, run in self._found.items() if job.group == group and cell in (None, job.cell))
+        found = (run for task, run in self._found.items() if task.group == group and cell in (None, task.cell))
         return [run for run in found if isinstance(run, Run)]
 
     def cases(self) -> list[Case]:
         """Not yet scored. A case that only one release has is listed too, with its defect."""
-        named = dict.fromkeys((job.group, job.case) for job in self._found if job.group != "anchors")
+        named = dict.fromkeys((task.group, task.case) for task in self._found if task.group != "anchors")
         blank = [*(Case(name, "anchors") for name in self.anchors), *(Case(name, group) for group, name in named)]
         return [Case(case.name, case.group, defects=dict(self._defects(case))) for case in blank]
 
@@ -79,13 +84,13 @@ class Gate:
         runs = [run for run in self._found.values() if isinstance(run, Run)]
         return {name for run in runs for name in (*run.tool_definitions, *(call.name for call in run.tool_calls))}
 
-    def _defects(self, case: Case) -> Iterator[tuple[Source, Defect]]:
+    def _defects(self, case: Case) -> Iterator[tuple[OutputSet, Defect]]:
         for source in case.sources:
-            previous, current = (self.run_for(Job(case.group, case.name, Cell(side, source))) for side in SIDES)
+            previous, current = (self.run_for(ScoringTask(case.group, case.name, Cell(side, source))) for side in SIDES)
             if isinstance(previous, Defect) and isinstance(current, Defect):
                 yield source, previous
 
-    def _output_paths(self) -> Iterator[tuple[tuple[Group, Source], Path]]:
+    def _output_paths(self) -> Iterator[tuple[tuple[Group, OutputSet], Path]]:
         yield ("anchors", "anchor"), self.anchor_set.outputs
         for source, release in self.releases.items():
             yield ("cases", source), release.outputs
@@ -101,7 +106,7 @@ class Gate:
 
     def _check_holdout(self, anchor_file: YamlFile) -> None:
         held_out = {(run.trace_id, run.span_id) for run in self.runs("holdout")}
-        for job, run in self._found.items():
-            if job.group == "anchors" and isinstance(run, Run) and (run.trace_id, run.span_id) in held_out:
-                problem = f"the run of '{job.case}' is also in a holdout, which must share no run with the anchors"
+        for task, run in self._found.items():
+            if task.group == "anchors" and isinstance(run, Run) and (run.trace_id, run.span_id) in held_out:
+                problem = f"the run of '{task.case}' is also in a holdout, which must share no run with the anchors"
                 raise anchor_file.error(["outputs"], problem)

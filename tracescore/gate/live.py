@@ -1,4 +1,4 @@
-"""The live check: the service re-scores anchors with its own manifests, to show when the evaluator has moved.
+"""The live check: the service re-scores anchors with its own manifests, to show when the evaluator has drifted.
 
 Its scores go to the gauges below and nowhere else: not to the ledger, the score counters or any destination.
 """
@@ -19,9 +19,9 @@ from tracescore.common.yaml_file import YamlFile
 from tracescore.core.run import Run
 from tracescore.exporter.score_metrics import MAX_AGENT_LABEL
 from tracescore.gate.anchors import Anchor, AnchorSet
-from tracescore.gate.frozen import MISSING_CASE, Outputs, fit_to_score
+from tracescore.gate.frozen import MISSING_CASE, Outputs, scorable_or_defect
 from tracescore.gate.grading import Grade, count_wrong
-from tracescore.gate.results import Defect, Sheet
+from tracescore.gate.results import Defect, RunResult
 from tracescore.gate.scoring import scorings_of
 from tracescore.gate.settings import CASE_ATTRIBUTE, Name
 from tracescore.scorers.engine.offline import score_runs
@@ -35,6 +35,8 @@ log = structlog.get_logger()
 
 
 class AnchorCheckSettings(Options):
+    """One entry of the service's `anchor_checks`."""
+
     anchors: ExistingFile = Field(description="An anchor file, as the gate takes. It is read again for each check.")
     every: Duration = Field(3600.0, ge=1, description="From the end of one check to the start of the next.")
     repeats: int = Field(3, ge=1, le=99, description="Scorings of each anchor in a check.")
@@ -51,7 +53,9 @@ class AnchorCheckSettings(Options):
 
 
 @dataclass
-class _Check:
+class _ScheduledCheck:
+    """When an anchor set is next due, and its latest results."""
+
     settings: AnchorCheckSettings
     due: float = -math.inf
     finished_at: float = 0.0
@@ -60,7 +64,10 @@ class _Check:
 
 
 class AnchorChecks:
-    """Creating it raises UserError if an anchor file is unusable."""
+    """Scores anchor sets on a schedule, and publishes how many get the right verdict.
+
+    Creating it raises UserError if an anchor file is unusable.
+    """
 
     def __init__(
         self,
@@ -72,7 +79,7 @@ class AnchorChecks:
     ) -> None:
         for each in settings:
             each.load(manifests())
-        self._checks = [_Check(each) for each in settings]
+        self._checks = [_ScheduledCheck(each) for each in settings]
         self._manifests, self._pool, self._clock = manifests, pool, clock
         self._work: Iterator[bool] = iter(())
         self._published: set[str] = set()
@@ -102,10 +109,10 @@ class AnchorChecks:
 
     def stand_down(self) -> None:
         """Another replica runs the checks, so any results here would only grow stale."""
-        self._checks, self._work = [_Check(check.settings) for check in self._checks], iter(())
+        self._checks, self._work = [_ScheduledCheck(check.settings) for check in self._checks], iter(())
         self._publish()
 
-    def _run(self, check: _Check) -> Iterator[bool]:
+    def _run(self, check: _ScheduledCheck) -> Iterator[bool]:
         manifests = self._manifests()
         try:
             anchors = check.settings.load(manifests)
@@ -116,7 +123,9 @@ class AnchorChecks:
             grades: dict[str, list[Grade | None]] = {}
             for anchor, run in anchors:
                 agent = _agent_label(run if isinstance(run, Run) else next(iter(runs), None), manifests)
-                grade = yield from self._grade(anchor, fit_to_score(run, manifests), manifests, check.settings.repeats)
+                grade = yield from self._grade(
+                    anchor, scorable_or_defect(run, manifests), manifests, check.settings.repeats
+                )
                 grades.setdefault(agent, []).append(grade)
             check.grades, check.finished_at = grades, self._clock.time()
             self._publish()
@@ -128,13 +137,13 @@ class AnchorChecks:
         if isinstance(run, Defect):
             log.warning("an anchor cannot be scored", anchor=anchor.id, problem=run.why)
             return None
-        manifest, passes = manifests.for_run(run), []
+        manifest, scorings = manifests.for_run(run), []
         assert manifest
         for _ in range(repeats):
             [(_run, scores)] = score_runs([(run, manifest)], self._pool, sampling=False)
-            passes.append(scorings_of(run, manifest, scores, set(anchor.critical_dimensions), set()))
+            scorings.append(scorings_of(run, manifest, scores, set(anchor.critical_dimensions), set()))
             yield True
-        grade = Grade(anchor, Sheet(passes))
+        grade = Grade(anchor, RunResult(scorings))
         if grade.wrong or grade.critical_false_pass:
             verdicts = " ".join(grade.verdicts)
             log.warning("an anchor got a wrong verdict", anchor=anchor.id, expected=anchor.expected, verdicts=verdicts)

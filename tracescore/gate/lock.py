@@ -1,4 +1,4 @@
-"""`gate.lock`: digests of all that a decision rests on, and of what each label has ever meant."""
+"""`gate.lock`: digests of every input to a decision, and of the content that each label has had."""
 
 import hashlib
 import json

@@ -9,17 +9,22 @@ from tracescore.core.score import DECIDED, Label
 from tracescore.gate.anchors import Anchor
 
 Side = Literal["previous", "current"]
-Source = Literal["baseline", "candidate", "anchor"]
+"""Which of the two evaluators."""
+OutputSet = Literal["baseline", "candidate", "anchor"]
+"""Whose frozen runs: a release's, or the anchor set's."""
 Group = Literal["cases", "holdout", "anchors"]
+"""The test cases that reports name, those that they only count, and the anchors."""
 
 SIDES: tuple[Side, ...] = ("previous", "current")
-RELEASES: tuple[Source, ...] = ("baseline", "candidate")
+RELEASES: tuple[OutputSet, ...] = ("baseline", "candidate")
 COMPARED: tuple[Group, ...] = ("cases", "holdout")
 
 
 class Cell(NamedTuple):
+    """One evaluator applied to one set of frozen runs."""
+
     side: Side
-    source: Source
+    source: OutputSet
 
 
 CELLS = {
@@ -54,18 +59,18 @@ class Scoring(NamedTuple):
 
     @property
     def standing(self) -> Label:
-        """The label that counts, in which what is let through stands as a pass."""
+        """The label that the decision uses: a pass if the measurement does not apply, or skips and is not required."""
         if self.label is None or (self.label is Label.SKIP and not self.required):
             return Label.PASS
         return self.label
 
 
 Scorings = Mapping[str, Scoring]
-"""One pass over a run, by measurement name."""
+"""One evaluator's scores of a run in one repeat, by measurement name."""
 
 
 def majority(labels: Sequence[Label]) -> Label:
-    """A tie fails. `skip` and `error` have no vote, and stand only where nothing else does."""
+    """A tie fails. `skip` and `error` count only when there is no pass or fail."""
     passes, fails = labels.count(Label.PASS), labels.count(Label.FAIL)
     if passes or fails:
         return Label.PASS if passes > fails else Label.FAIL
@@ -78,42 +83,42 @@ def overall(labels: Iterable[Label]) -> Label:
     return next((label for label in (Label.FAIL, Label.ERROR, Label.SKIP, Label.PASS) if label in found), Label.SKIP)
 
 
-class Reading:
+class MeasurementResult:
     """One measurement of one run, over its repeats."""
 
     def __init__(self, scorings: Sequence[Scoring]) -> None:
         self.scorings = scorings
-        self.standings = [scoring.standing for scoring in scorings]
-        self.verdict = majority(self.standings)
-        self.wavers = Label.PASS in self.standings and Label.FAIL in self.standings
+        self.effective_labels = [scoring.standing for scoring in scorings]
+        self.verdict = majority(self.effective_labels)
+        self.unstable = Label.PASS in self.effective_labels and Label.FAIL in self.effective_labels
         """Its repeats cross the threshold, which puts a case in the review band."""
 
     @property
     def measured(self) -> bool:
         return any(scoring.label in DECIDED for scoring in self.scorings)
 
-    def first(self, standing: Label) -> Scoring | None:
-        return self.scorings[self.standings.index(standing)] if standing in self.standings else None
+    def first(self, label: Label) -> Scoring | None:
+        return self.scorings[self.effective_labels.index(label)] if label in self.effective_labels else None
 
 
-class Sheet:
-    """Everything that one evaluator said of one run."""
+class RunResult:
+    """One evaluator's results for one run, over all measurements and repeats."""
 
     def __init__(self, repeats: Sequence[Scorings]) -> None:
         self.repeats = repeats
-        self.readings = {name: Reading([repeat[name] for repeat in repeats]) for name in repeats[0]}
-        self.verdict = overall(reading.verdict for reading in self.readings.values())
+        self.measurements = {name: MeasurementResult([repeat[name] for repeat in repeats]) for name in repeats[0]}
+        self.verdict = overall(result.verdict for result in self.measurements.values())
 
-    def having(self, standing: Label) -> dict[str, Scoring]:
-        """The measurements that gave this in any repeat."""
-        return {name: found for name, reading in self.readings.items() if (found := reading.first(standing))}
+    def with_label(self, label: Label) -> dict[str, Scoring]:
+        """The measurements that gave this label in any repeat, each with the first such scoring."""
+        return {name: found for name, result in self.measurements.items() if (found := result.first(label))}
 
 
 class Pair(NamedTuple):
-    """One evaluator's readings of a case in the two releases."""
+    """One evaluator's results for one measurement of a case, in the two releases."""
 
-    baseline: Reading
-    candidate: Reading
+    baseline: MeasurementResult
+    candidate: MeasurementResult
 
     @property
     def regressed(self) -> bool:
@@ -126,23 +131,25 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """One test case or anchor, with its result in each cell."""
+
     name: str
     group: Group
-    sheets: Mapping[Cell, Sheet] = field(default_factory=dict)
-    defects: Mapping[Source, Defect] = field(default_factory=dict)
+    results: Mapping[Cell, RunResult] = field(default_factory=dict)
+    defects: Mapping[OutputSet, Defect] = field(default_factory=dict)
     """What both evaluators find wrong with its runs. Such a case is not scored."""
 
     @property
-    def sources(self) -> tuple[Source, ...]:
+    def sources(self) -> tuple[OutputSet, ...]:
         return ("anchor",) if self.group == "anchors" else RELEASES
 
     @cached_property
-    def unmeasurable(self) -> list[Source]:
+    def skipped_by_both(self) -> list[OutputSet]:
         """Its runs that get a required skip from both evaluators."""
         return [
             source
-            for source in (self.sources if self.sheets else ())
-            if all(self.sheets[Cell(side, source)].having(Label.SKIP) for side in SIDES)
+            for source in (self.sources if self.results else ())
+            if all(self.results[Cell(side, source)].with_label(Label.SKIP) for side in SIDES)
         ]
 
     @cached_property
@@ -150,7 +157,7 @@ class Case:
         """By measurement, for those evaluators that have it."""
         pairs: dict[str, dict[Side, Pair]] = {}
         for side in SIDES:
-            baseline, candidate = (self.sheets[Cell(side, source)].readings for source in RELEASES)
+            baseline, candidate = (self.results[Cell(side, source)].measurements for source in RELEASES)
             for name in baseline:
                 pairs.setdefault(name, {})[side] = Pair(baseline[name], candidate[name])
         return pairs
@@ -158,26 +165,30 @@ class Case:
     @property
     def cells_disagree(self) -> bool:
         verdicts = (
-            {standing for pair in by_side.values() for reading in pair for standing in reading.standings}
+            {label for pair in by_side.values() for result in pair for label in result.effective_labels}
             for by_side in self.pairs.values()
         )
         return any(found.issuperset(DECIDED) for found in verdicts)
 
     @property
     def in_band(self) -> bool:
-        return any(reading.wavers for sheet in self.sheets.values() for reading in sheet.readings.values())
+        return any(
+            result.unstable for run_result in self.results.values() for result in run_result.measurements.values()
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
+    """Every case and anchor after scoring: all that the decision table reads."""
+
     cases: Sequence[Case]
     anchors: Mapping[str, Anchor]
     file_defects: Sequence[Defect] = ()
     """What is wrong with the outputs, and belongs to no case."""
 
-    def sound(self, *groups: Group) -> list[Case]:
-        """The cases that are not in row 1. Those that are raise no other finding."""
-        return [case for case in self.cases if case.group in groups and not case.defects and not case.unmeasurable]
+    def usable_cases(self, *groups: Group) -> list[Case]:
+        """The cases whose runs could be scored. The others are findings of row 1, and raise no other."""
+        return [case for case in self.cases if case.group in groups and not case.defects and not case.skipped_by_both]
 
     def size(self, group: Group) -> int:
         return sum(case.group == group for case in self.cases)

@@ -19,6 +19,8 @@ Name = Annotated[
 
 
 class ReleaseSettings(Options):
+    """One release of the agent: its labels and its frozen runs."""
+
     release: Name
     outputs: ExistingFileOrFolder
     holdout: ExistingFileOrFolder | None = None
@@ -33,6 +35,8 @@ class ReleaseSettings(Options):
 
 
 class EvaluatorSettings(Options):
+    """One evaluator: its labels and its manifest."""
+
     evaluator_config: Name
     dataset: Name
     rubric_version: Name
@@ -45,7 +49,7 @@ class EvaluatorSettings(Options):
 
 
 class Review(Options):
-    """A person's word that one finding of row 7 need not stop this release."""
+    """A person's statement that one finding of row 7 need not stop this release."""
 
     code: Name
     reviewer: Name
@@ -56,6 +60,8 @@ class Review(Options):
 
 
 class GateSettings(Options):
+    """The content of `gate.yaml`."""
+
     baseline: ReleaseSettings
     candidate: ReleaseSettings
     previous_evaluator: EvaluatorSettings

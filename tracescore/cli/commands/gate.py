@@ -15,7 +15,7 @@ from tracescore.cli.shared import files_argument, warn
 from tracescore.common.errors import UserError
 from tracescore.common.text import printable
 from tracescore.core.run import Run
-from tracescore.gate.canary import Check, Profile, compare
+from tracescore.gate.canary import Comparison, Profile, compare
 from tracescore.gate.decision import EXIT_STATUS, Action
 from tracescore.gate.evidence.folder import clear_evidence, prepare_folder, write_evidence
 from tracescore.gate.evidence.record import decision_record
@@ -72,13 +72,13 @@ def run(gate_file: Path, out: Path) -> None:
     gate = Gate(gate_file)
     prepare_folder(out)
     with closing(ScorerPool(time)) as pool:
-        outcome = run_gate(gate, pool, _with_progress)
-    record = decision_record(outcome, time.time(), __version__)
-    write_evidence(out, outcome, record)
+        gate_result = run_gate(gate, pool, _with_progress)
+    record = decision_record(gate_result, time.time(), __version__)
+    write_evidence(out, gate_result, record)
     for note in record["notes"]:
         warn(note)
     click.echo("\n".join([*terminal_lines(record), f"Report: {out / 'report.html'}"]))
-    sys.exit(EXIT_STATUS[outcome.decision.action])
+    sys.exit(EXIT_STATUS[gate_result.decision.action])
 
 
 @command.command("canary")
@@ -141,7 +141,7 @@ def _of_this_agent(runs: Iterable[Run], manifests: Manifests) -> Iterator[Run]:
         warn(f"left out {count} run(s) of another agent, '{agent}'")
 
 
-def _check_line(check: Check) -> str:
+def _check_line(check: Comparison) -> str:
     frozen, production = (f"{share.runs} of {share.of}" for share in (check.frozen, check.production))
     mark = click.style("GAP", fg="red") if check.is_gap else "ok "
     return f"{mark}  {check.kind:<10}  {printable(check.subject):<32}  {frozen:>12}  {production:>12}"

@@ -1,4 +1,4 @@
-"""What `report.html` shows beyond the record: score distributions, and the cases worth a look. Never a holdout's."""
+"""What `report.html` shows beyond the record: score distributions, and cases in detail. No holdout case is shown."""
 
 import json
 from collections import Counter
@@ -8,11 +8,11 @@ from typing import NamedTuple
 from tracescore.common.text import storable
 from tracescore.core.run import Run
 from tracescore.core.score import Label
-from tracescore.gate.evidence.tallies import shown_verdict
+from tracescore.gate.evidence.totals import shown_verdict
 from tracescore.gate.grading import grades
-from tracescore.gate.replay import Job
-from tracescore.gate.results import CELLS, SIDES, Case, Cell, Reading, Source
-from tracescore.gate.runner import Outcome
+from tracescore.gate.replay import ScoringTask
+from tracescore.gate.results import CELLS, SIDES, Case, Cell, MeasurementResult, OutputSet
+from tracescore.gate.runner import GateResult
 
 MAX_CASES = 200
 MAX_CALLS = 50
@@ -22,6 +22,8 @@ _LETTERS = {cell: letter for letter, cell in CELLS.items()}
 
 
 class Distribution(NamedTuple):
+    """How often a judge gave each score in one cell."""
+
     letter: str
     cell: Cell
     threshold: float
@@ -30,13 +32,17 @@ class Distribution(NamedTuple):
 
 
 class ShownCall(NamedTuple):
+    """A tool call, shortened for the report."""
+
     name: str
     arguments: str
     result: str
 
 
 class ShownRun(NamedTuple):
-    source: Source
+    """A run's request, calls and answer, shortened for the report."""
+
+    source: OutputSet
     trace_id: str
     request: str
     calls: list[ShownCall]
@@ -44,75 +50,81 @@ class ShownRun(NamedTuple):
     answer: str
 
 
-class ShownReading(NamedTuple):
+class ShownMeasurement(NamedTuple):
+    """One measurement's verdict and explanations in one cell."""
+
     measurement: str
     letter: str
     cell: Cell
     verdict: Label
-    wavers: bool
+    unstable: bool
     repeats: str
     explanations: list[str]
 
 
 class ShownCase(NamedTuple):
+    """A case or anchor that the report shows in detail."""
+
     name: str
     expected: str | None
     verdicts: dict[str, Label]
     in_band: bool
     runs: list[ShownRun]
-    readings: list[ShownReading]
+    measurements: list[ShownMeasurement]
 
 
-def distributions(outcome: Outcome) -> dict[str, list[Distribution]]:
+def distributions(gate_result: GateResult) -> dict[str, list[Distribution]]:
     found: dict[str, list[Distribution]] = {}
-    cases = outcome.replay.sound("cases")
+    cases = gate_result.replay.usable_cases("cases")
     for letter, cell in CELLS.items():
-        for name, threshold in outcome.gate.evaluators[cell.side].thresholds.items():
-            scores = Counter(case.sheets[cell].repeats[0][name].score for case in cases)
+        for name, threshold in gate_result.gate.evaluators[cell.side].thresholds.items():
+            scores = Counter(case.results[cell].repeats[0][name].score for case in cases)
             found.setdefault(name, []).append(Distribution(letter, cell, threshold, [scores[n] for n in range(1, 6)]))
     return found
 
 
-def cases_worth_a_look(outcome: Outcome) -> tuple[list[ShownCase], int]:
+def cases_to_show(gate_result: GateResult) -> tuple[list[ShownCase], int]:
     """Those named in a finding, then flipped cases and missed anchors; and how many more there are."""
-    replay, decision = outcome.replay, outcome.decision
+    replay, decision = gate_result.replay, gate_result.decision
     named = [(each.finding.group, each.finding.case) for each in (*decision.reasons, *decision.cleared)]
-    flipped = [(case.group, case.name) for case in replay.sound("cases") if case.cells_disagree]
+    flipped = [(case.group, case.name) for case in replay.usable_cases("cases") if case.cells_disagree]
     missed = [("anchors", grade.anchor.id) for side in SIDES for grade in grades(replay, side) if grade.wrong]
     by_key: dict[object, Case] = {(case.group, case.name): case for case in replay.cases}
     chosen = [by_key[key] for key in dict.fromkeys([*named, *flipped, *missed]) if key in by_key]
-    return [_shown(outcome, case) for case in chosen[:MAX_CASES]], max(len(chosen) - MAX_CASES, 0)
+    return [_shown(gate_result, case) for case in chosen[:MAX_CASES]], max(len(chosen) - MAX_CASES, 0)
 
 
-def _shown(outcome: Outcome, case: Case) -> ShownCase:
-    readings = [
-        _reading(name, cell, reading) for cell, sheet in case.sheets.items() for name, reading in sheet.readings.items()
+def _shown(gate_result: GateResult, case: Case) -> ShownCase:
+    measurements = [
+        _shown_measurement(name, cell, result)
+        for cell, run_result in case.results.items()
+        for name, result in run_result.measurements.items()
     ]
-    troubled = {each.measurement for each in readings if each.verdict is not Label.PASS or each.wavers}
+    not_passing = {each.measurement for each in measurements if each.verdict is not Label.PASS or each.unstable}
     return ShownCase(
         case.name,
-        outcome.replay.anchors[case.name].expected if case.group == "anchors" else None,
-        {_LETTERS.get(cell, cell.side): sheet.verdict for cell, sheet in case.sheets.items()},
+        gate_result.replay.anchors[case.name].expected if case.group == "anchors" else None,
+        {_LETTERS.get(cell, cell.side): run_result.verdict for cell, run_result in case.results.items()},
         case.in_band,
-        list(_runs(outcome, case)),
-        sorted(readings, key=lambda each: (each.measurement not in troubled, each.measurement)),
+        list(_runs(gate_result, case)),
+        sorted(measurements, key=lambda each: (each.measurement not in not_passing, each.measurement)),
     )
 
 
-def _reading(name: str, cell: Cell, reading: Reading) -> ShownReading:
+def _shown_measurement(name: str, cell: Cell, result: MeasurementResult) -> ShownMeasurement:
     # One explanation for each kind of answer that the repeats gave.
-    kinds = {(each.label, each.uncalled_tools): each for each in reversed(reading.scorings)}
+    kinds = {(each.label, each.uncalled_tools): each for each in reversed(result.scorings)}
     explanations = [
         f"[{each.reason}] {each.explanation}" if each.reason else each.explanation for each in kinds.values()
     ]
-    repeats = " ".join(str(each.score or each.label or "n/a") for each in reading.scorings)
+    repeats = " ".join(str(each.score or each.label or "n/a") for each in result.scorings)
     letter = _LETTERS.get(cell, "")
-    return ShownReading(name, letter, cell, shown_verdict(reading), reading.wavers, repeats, explanations)
+    return ShownMeasurement(name, letter, cell, shown_verdict(result), result.unstable, repeats, explanations)
 
 
-def _runs(outcome: Outcome, case: Case) -> Iterator[ShownRun]:
+def _runs(gate_result: GateResult, case: Case) -> Iterator[ShownRun]:
     for source in case.sources:
-        views = (outcome.gate.run_for(Job(case.group, case.name, Cell(side, source))) for side in SIDES)
+        views = (gate_result.gate.run_for(ScoringTask(case.group, case.name, Cell(side, source))) for side in SIDES)
         if run := next((view for view in views if isinstance(view, Run)), None):
             calls = [
                 ShownCall(_text(call.name), _text(call.arguments), _text(call.error or call.result))

@@ -13,8 +13,8 @@ from tracescore.gate.evidence import details
 from tracescore.gate.evidence.junit import junit
 from tracescore.gate.evidence.record import score_rows
 from tracescore.gate.evidence.summary import place, rate, summary, what_changed
-from tracescore.gate.evidence.tallies import CONFUSION, Json
-from tracescore.gate.runner import Outcome
+from tracescore.gate.evidence.totals import CONFUSION, Json
+from tracescore.gate.runner import GateResult
 
 # The decision is written last, so that it is never there without its evidence.
 FILES = ("scores.jsonl", "report.html", "summary.md", "junit.xml", "decision.json")
@@ -22,25 +22,25 @@ FILES = ("scores.jsonl", "report.html", "summary.md", "junit.xml", "decision.jso
 
 def clear_evidence(folder: Path) -> None:
     """Done before anything else, so that a run that stops early does not leave an older promotion behind."""
-    with _explained(folder):
+    with _os_errors_as_user_errors(folder):
         for name in reversed(FILES) if folder.exists() else ():
             (folder / name).unlink(missing_ok=True)
 
 
 def prepare_folder(folder: Path) -> None:
-    with _explained(folder):
+    with _os_errors_as_user_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def write_evidence(folder: Path, outcome: Outcome, record: Json) -> None:
+def write_evidence(folder: Path, gate_result: GateResult, record: Json) -> None:
     contents = (
-        "".join(json.dumps(row) + "\n" for row in score_rows(outcome)),
-        _report(outcome, record),
+        "".join(json.dumps(row) + "\n" for row in score_rows(gate_result)),
+        _report(gate_result, record),
         summary(record),
-        junit(record, outcome.replay),
+        junit(record, gate_result.replay),
         json.dumps(record, indent=2) + "\n",
     )
-    with _explained(folder):
+    with _os_errors_as_user_errors(folder):
         for name, content in zip(FILES, contents, strict=True):
             (folder / name).write_text(content, encoding="utf-8", errors="replace")
 
@@ -58,20 +58,20 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
-def _report(outcome: Outcome, record: Json) -> str:
-    cases, more_cases = details.cases_worth_a_look(outcome)
+def _report(gate_result: GateResult, record: Json) -> str:
+    cases, more_cases = details.cases_to_show(gate_result)
     return _template().render(
         record=record,
         changed=what_changed(record),
         confusion_keys=CONFUSION,
-        distributions=details.distributions(outcome),
+        distributions=details.distributions(gate_result),
         cases=cases,
         more_cases=more_cases,
     )
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def _os_errors_as_user_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

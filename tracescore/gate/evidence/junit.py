@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from tracescore.common.text import printable
 from tracescore.gate.decision import Action
 from tracescore.gate.evidence.summary import terminal_lines
-from tracescore.gate.evidence.tallies import Json
+from tracescore.gate.evidence.totals import Json
 from tracescore.gate.results import Replay
 
 

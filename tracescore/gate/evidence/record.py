@@ -8,11 +8,11 @@ from pydantic_core import to_jsonable_python
 from tracescore.core.conventions import CONVENTIONS_VERSION
 from tracescore.core.run import Run
 from tracescore.gate.decision import EXIT_STATUS, Action, Reason
-from tracescore.gate.evidence.tallies import Json, anchor_totals, group_totals
+from tracescore.gate.evidence.totals import Json, anchor_totals, group_totals
 from tracescore.gate.lock import reading_note
-from tracescore.gate.replay import Job
+from tracescore.gate.replay import ScoringTask
 from tracescore.gate.results import SIDES, Scoring
-from tracescore.gate.runner import Outcome
+from tracescore.gate.runner import GateResult
 
 FORMAT_VERSION = 1
 
@@ -30,8 +30,8 @@ _NEXT_STEPS = {
 _HOLDOUT_KEYS = ("evaluator", "outputs", "measurement", "label", "score", "latency_ms", "input_tokens", "output_tokens")
 
 
-def decision_record(outcome: Outcome, now: float, version: str) -> Json:
-    gate, lock, replay, decision = outcome
+def decision_record(gate_result: GateResult, now: float, version: str) -> Json:
+    gate, lock, replay, decision = gate_result
     settings = gate.settings
     return {
         "format_version": FORMAT_VERSION,
@@ -42,7 +42,7 @@ def decision_record(outcome: Outcome, now: float, version: str) -> Json:
         "next_step": _NEXT_STEPS[decision.row.number, decision.action],
         "reasons": [_reason(reason) for reason in decision.reasons],
         "cleared": [_reason(reason) for reason in decision.cleared],
-        "notes": list(_notes(outcome)),
+        "notes": list(_notes(gate_result)),
         "decided_at": datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds"),
         "tracescore": version,
         "lock": lock.digest,
@@ -61,23 +61,23 @@ def decision_record(outcome: Outcome, now: float, version: str) -> Json:
     }
 
 
-def score_rows(outcome: Outcome) -> Iterator[Json]:
+def score_rows(gate_result: GateResult) -> Iterator[Json]:
     """Holdout rows come last, sorted and with nothing that tells their case."""
-    rows = list(_rows(outcome))
+    rows = list(_rows(gate_result))
     yield from (row for row in rows if row["group"] != "holdout")
     hidden = ({key: row[key] for key in _HOLDOUT_KEYS if key in row} for row in rows if row["group"] == "holdout")
     yield from ({"group": "holdout"} | row for row in sorted(hidden, key=str))
 
 
-def _rows(outcome: Outcome) -> Iterator[Json]:
-    for case in outcome.replay.cases:
-        for cell, sheet in case.sheets.items():
-            run = outcome.gate.run_for(Job(case.group, case.name, cell))
+def _rows(gate_result: GateResult) -> Iterator[Json]:
+    for case in gate_result.replay.cases:
+        for cell, run_result in case.results.items():
+            run = gate_result.gate.run_for(ScoringTask(case.group, case.name, cell))
             place = {"group": case.group, "case": case.name, "evaluator": cell.side, "outputs": cell.source}
             ids = {"trace_id": run.trace_id, "span_id": run.span_id} if isinstance(run, Run) else {}
-            for number, repeat in enumerate(sheet.repeats, 1):
+            for number, repeat in enumerate(run_result.repeats, 1):
                 for name, scoring in repeat.items():
-                    version = outcome.gate.evaluators[cell.side].measurements[name].version
+                    version = gate_result.gate.evaluators[cell.side].measurements[name].version
                     yield place | ids | {"measurement": name, "version": version, "repeat": number} | _row(scoring)
 
 
@@ -92,16 +92,16 @@ def _reason(reason: Reason) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _notes(outcome: Outcome) -> Iterator[str]:
-    settings = outcome.gate.settings
-    if outcome.lock.reading_has_changed:
-        yield reading_note(outcome.lock)
+def _notes(gate_result: GateResult) -> Iterator[str]:
+    settings = gate_result.gate.settings
+    if gate_result.lock.reading_has_changed:
+        yield reading_note(gate_result.lock)
     if not settings.baseline.holdout:
         yield "There is no holdout, so nothing shows how the candidate does on cases that it was not tuned for."
     if not settings.critical:
         yield "No measurement is critical, so only the budget limits regressions."
     for review in settings.reviewed:
-        if review.lock != outcome.lock.digest:
+        if review.lock != gate_result.lock.digest:
             yield f"The review of {review.code} by {review.reviewer} was given for another lock, and clears nothing."
-    for evaluator in outcome.gate.evaluators.values():
+    for evaluator in gate_result.gate.evaluators.values():
         yield from evaluator.manifests.warnings()

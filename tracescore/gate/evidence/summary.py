@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tracescore.common.text import printable
-from tracescore.gate.evidence.tallies import Json
+from tracescore.gate.evidence.totals import Json
 
 MAX_REASONS = 25
 

@@ -1,30 +1,32 @@
-"""Rows 3 and 8: what both evaluators see of the agent. One that alone has a measurement speaks for both."""
+"""Rows 3 and 8: changes in the agent that both evaluators see. If only one has a measurement, it decides."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from tracescore.gate.results import COMPARED, Group, Replay, Side
-from tracescore.gate.rows.finding import Finding, Findings, Policy, about
+from tracescore.gate.rows.finding import Finding, Findings, Policy, case_finding
 from tracescore.scorers.wording import counted
 
 
 def agent_regressed(replay: Replay, policy: Policy) -> Findings:
-    for case in replay.sound(*COMPARED):
+    for case in replay.usable_cases(*COMPARED):
         for name, pairs in case.pairs.items():
             if name in policy.critical and all(pair.regressed for pair in pairs.values()):
-                sentence = f"The baseline passes {name} and the candidate fails it, under {_witnesses(list(pairs))}."
-                yield about(case, "critical_regression", sentence, name)
+                sentence = (
+                    f"The baseline passes {name} and the candidate fails it, under {_which_evaluators(list(pairs))}."
+                )
+                yield case_finding(case, "critical_regression", sentence, name)
     for group in COMPARED:
         for name, counts in over_budget(replay, group, policy.budget):
             sentence = (
                 f"At least {min(counts.values())} of {counted(replay.size(group), noun(group))} stopped passing "
-                f"{name} under {_witnesses(list(counts))}; the budget is {policy.budget * 100:g}%."
+                f"{name} under {_which_evaluators(list(counts))}; the budget is {policy.budget * 100:g}%."
             )
             yield Finding("over_budget", sentence, group, measurement=name)
 
 
 def verdicts_differ(replay: Replay, _: Policy) -> Findings:
-    views = [pairs.values() for case in replay.sound(*COMPARED) for pairs in case.pairs.values()]
+    views = [pairs.values() for case in replay.usable_cases(*COMPARED) for pairs in case.pairs.values()]
     better = sum(all(pair.improved for pair in pairs) for pairs in views)
     worse = sum(all(pair.regressed for pair in pairs) for pairs in views)
     if better or worse:
@@ -35,7 +37,7 @@ def verdicts_differ(replay: Replay, _: Policy) -> Findings:
 def over_budget(replay: Replay, group: Group, budget: float) -> Iterator[tuple[str, Counter[Side]]]:
     """Measurements with too many cases that stopped passing. Cases that started to pass do not offset them."""
     stopped: dict[str, Counter[Side]] = {}
-    for case in replay.sound(group):
+    for case in replay.usable_cases(group):
         for name, pairs in case.pairs.items():
             for side, pair in pairs.items():
                 stopped.setdefault(name, Counter())[side] += pair.regressed
@@ -47,5 +49,5 @@ def noun(group: Group) -> str:
     return "holdout case" if group == "holdout" else "case"
 
 
-def _witnesses(sides: list[Side]) -> str:
+def _which_evaluators(sides: list[Side]) -> str:
     return "both evaluators" if len(sides) > 1 else f"the {sides[0]} evaluator, which alone has it"

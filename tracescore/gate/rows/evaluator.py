@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from tracescore.core.score import DECIDED, Label
-from tracescore.gate.grading import Contest, Grade, better_threshold, count_wrong, grades
+from tracescore.gate.grading import AnchorComparison, Grade, better_threshold, count_wrong, grades
 from tracescore.gate.results import COMPARED, Case, Cell, Replay, Side
-from tracescore.gate.rows.finding import Finding, Findings, Policy, about
+from tracescore.gate.rows.finding import Finding, Findings, Policy, case_finding
 from tracescore.scorers.wording import counted, listed
 
 
@@ -20,43 +20,43 @@ def both_are_faulty(replay: Replay, _: Policy) -> Findings:
 
 
 def another_threshold_does_better(replay: Replay, policy: Policy) -> Findings:
-    contest = Contest.of(replay)
-    if best := better_threshold(contest, policy.thresholds):
+    comparison = AnchorComparison.of(replay)
+    if best := better_threshold(comparison, policy.thresholds):
         sentence = (
             f"With a threshold of {best.threshold} for {best.measurement} in place of "
             f"{policy.thresholds[best.measurement]:g}, the current evaluator would get "
-            f"{counted(best.wrong, 'anchor')} wrong. It gets {count_wrong(contest.current)} wrong, "
-            f"and the previous one {count_wrong(contest.previous)}."
+            f"{counted(best.wrong, 'anchor')} wrong. It gets {count_wrong(comparison.current)} wrong, "
+            f"and the previous one {count_wrong(comparison.previous)}."
         )
         yield Finding("better_threshold", sentence, measurement=best.measurement, threshold=best.threshold)
 
 
 def more_anchors_wrong(replay: Replay, _: Policy) -> Findings:
-    previous, current = Contest.of(replay)
+    previous, current = AnchorComparison.of(replay)
     if count_wrong(current) > count_wrong(previous):
         sentence = f"The current evaluator gets {_wrong(current)}, and the previous one gets {_wrong(previous)}."
         yield Finding("more_anchors_wrong", sentence)
 
 
 def blind_spot(replay: Replay, _: Policy) -> Findings:
-    previous, current = Contest.of(replay)
-    for case in replay.sound(*COMPARED) if count_wrong(current) < count_wrong(previous) else ():
-        for name, verdict in _baseline_seen_anew(case).items():
+    previous, current = AnchorComparison.of(replay)
+    for case in replay.usable_cases(*COMPARED) if count_wrong(current) < count_wrong(previous) else ():
+        for name, verdict in _changed_baseline_verdicts(case).items():
             sentence = (
                 f"The current evaluator gets fewer anchors wrong ({count_wrong(current)} against "
                 f"{count_wrong(previous)}), and gives this baseline run a {verdict} that the previous one did not."
             )
-            yield about(case, "blind_spot", sentence, name)
+            yield case_finding(case, "blind_spot", sentence, name)
 
 
-def gaps(replay: Replay, side: Side) -> Findings:
+def missing_verdicts(replay: Replay, side: Side) -> Findings:
     """Every error and required skip that one evaluator gave."""
-    for case in replay.sound("anchors", *COMPARED):
+    for case in replay.usable_cases("anchors", *COMPARED):
         for source in case.sources:
-            for standing, code in ((Label.ERROR, "evaluator_error"), (Label.SKIP, "required_skip")):
-                for name, scoring in case.sheets[Cell(side, source)].having(standing).items():
-                    sentence = f"The {side} evaluator gave the {source} run no verdict ({scoring.reason or standing})."
-                    yield about(case, code, sentence, name)
+            for label, code in ((Label.ERROR, "evaluator_error"), (Label.SKIP, "required_skip")):
+                for name, scoring in case.results[Cell(side, source)].with_label(label).items():
+                    sentence = f"The {side} evaluator gave the {source} run no verdict ({scoring.reason or label})."
+                    yield case_finding(case, code, sentence, name)
 
 
 def _faults(replay: Replay, side: Side) -> Findings:
@@ -68,24 +68,24 @@ def _faults(replay: Replay, side: Side) -> Findings:
         elif grade.anchor.is_critical and grade.unstable:
             sentence = f"The {side} evaluator gave this critical anchor conflicting verdicts: a pass in {passes}."
             yield Finding("critical_anchor_unstable", sentence, "anchors", grade.anchor.id)
-    yield from gaps(replay, side)
+    yield from missing_verdicts(replay, side)
 
 
 def _passing_dimension(grade: Grade) -> str | None:
-    passing = grade.sheet.having(Label.PASS)
+    passing = grade.run_result.with_label(Label.PASS)
     return next((name for name in grade.anchor.critical_dimensions if name in passing), None)
 
 
-def _baseline_seen_anew(case: Case) -> dict[str, Label]:
+def _changed_baseline_verdicts(case: Case) -> dict[str, Label]:
     """B's verdicts where they differ from A's. A measurement that A lacks counts if it fails a run that A passed."""
-    a, b = (case.sheets[Cell(side, "baseline")] for side in ("previous", "current"))
+    a, b = (case.results[Cell(side, "baseline")] for side in ("previous", "current"))
     return {
-        name: reading.verdict
-        for name, reading in b.readings.items()
+        name: result.verdict
+        for name, result in b.measurements.items()
         if (
-            {a.readings[name].verdict, reading.verdict} == set(DECIDED)
-            if name in a.readings
-            else (a.verdict, reading.verdict) == (Label.PASS, Label.FAIL)
+            {a.measurements[name].verdict, result.verdict} == set(DECIDED)
+            if name in a.measurements
+            else (a.verdict, result.verdict) == (Label.PASS, Label.FAIL)
         )
     }
 

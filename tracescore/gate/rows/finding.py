@@ -1,4 +1,4 @@
-"""What a row looks for, and by which rules."""
+"""What the rows of the decision table take and give."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from tracescore.gate.settings import Review
 
 @dataclass(frozen=True)
 class Policy:
+    """The settings by which a replay is judged."""
+
     critical: Set[str]
     budget: float
     thresholds: Mapping[str, float] = field(default_factory=dict)
@@ -19,6 +21,8 @@ class Policy:
 
 
 class Finding(NamedTuple):
+    """Something that a row found, as a code for programs and a sentence for people."""
+
     code: str
     sentence: str
     group: Group | None = None
@@ -31,5 +35,5 @@ class Finding(NamedTuple):
 Findings = Iterator[Finding]
 
 
-def about(case: Case, code: str, sentence: str, measurement: str | None = None) -> Finding:
+def case_finding(case: Case, code: str, sentence: str, measurement: str | None = None) -> Finding:
     return Finding(code, sentence, case.group, case.name, measurement)

@@ -2,7 +2,7 @@
 
 from tracescore.core.score import Label
 from tracescore.gate.results import Cell, Replay
-from tracescore.gate.rows.finding import Finding, Findings, Policy, about
+from tracescore.gate.rows.finding import Finding, Findings, Policy, case_finding
 
 
 def deficient_runs(replay: Replay, policy: Policy) -> Findings:
@@ -10,18 +10,18 @@ def deficient_runs(replay: Replay, policy: Policy) -> Findings:
         yield Finding(defect.code, f"{defect.why}.")
     for case in replay.cases:
         for source, defect in case.defects.items():
-            yield about(case, defect.code, f"The {source} outputs cannot show this case: {defect.why}.")
-        for source in case.unmeasurable:
-            for name, skip in case.sheets[Cell("current", source)].having(Label.SKIP).items():
+            yield case_finding(case, defect.code, f"The {source} outputs cannot show this case: {defect.why}.")
+        for source in case.skipped_by_both:
+            for name, skip in case.results[Cell("current", source)].with_label(Label.SKIP).items():
                 sentence = f"Neither evaluator can judge the {source} run ({skip.reason or 'skip'})."
-                yield about(case, "required_skip", sentence, name)
+                yield case_finding(case, "required_skip", sentence, name)
     yield from _never_measured(replay, policy)
 
 
 def _never_measured(replay: Replay, policy: Policy) -> Findings:
-    cases = replay.sound("cases")
+    cases = replay.usable_cases("cases")
     for name in sorted(policy.critical) if cases else ():
-        readings = (pair.candidate for case in cases for pair in case.pairs[name].values())
-        if all(scoring.label is None for reading in readings for scoring in reading.scorings):
+        measurements = (pair.candidate for case in cases for pair in case.pairs[name].values())
+        if all(scoring.label is None for result in measurements for scoring in result.scorings):
             sentence = f"No candidate run meets the only_if of {name}, so nothing shows that it would pass."
             yield Finding("never_measured", sentence, measurement=name)

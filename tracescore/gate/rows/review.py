@@ -1,4 +1,4 @@
-"""Row 7: a person must look."""
+"""Row 7: findings that a person must review."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -7,99 +7,101 @@ from tracescore.core.score import DECIDED, Label
 from tracescore.gate.grading import grades
 from tracescore.gate.results import COMPARED, RELEASES, Case, Cell, Pair, Replay, Side
 from tracescore.gate.rows.agent import noun, over_budget
-from tracescore.gate.rows.evaluator import gaps
-from tracescore.gate.rows.finding import Finding, Findings, Policy, about
+from tracescore.gate.rows.evaluator import missing_verdicts
+from tracescore.gate.rows.finding import Finding, Findings, Policy, case_finding
 from tracescore.scorers.wording import counted, listed
 
 
-def person_must_look(replay: Replay, policy: Policy) -> Findings:
-    for gap in gaps(replay, "previous"):
+def needs_review(replay: Replay, policy: Policy) -> Findings:
+    for gap in missing_verdicts(replay, "previous"):
         yield gap._replace(code=f"previous_{gap.code}")
-    yield from _doubtful_anchors(replay)
+    yield from _anchors_to_review(replay)
     yield from _uncalled_tools(replay)
-    for case in replay.sound(*COMPARED):
+    for case in replay.usable_cases(*COMPARED):
         for name, pairs in case.pairs.items():
             yield from _evaluators_differ(case, name, pairs)
             if name in policy.critical:
-                yield from _critical_in_doubt(case, name, pairs)
+                yield from _critical_uncertain(case, name, pairs)
             yield from _no_longer_measured(case, name, pairs, policy)
     yield from _band_over_budget(replay, policy)
 
 
 def both_releases_fail_critically(replay: Replay, policy: Policy) -> Findings:
-    for case in replay.sound(*COMPARED):
+    for case in replay.usable_cases(*COMPARED):
         for name in sorted(policy.critical):
             if any(all(each.verdict is Label.FAIL for each in pair) for pair in case.pairs[name].values()):
                 sentence = f"The candidate fails {name}, which is critical, and so did the baseline."
-                yield about(case, "critical_failure_in_both", sentence, name)
+                yield case_finding(case, "critical_failure_in_both", sentence, name)
 
 
-def _doubtful_anchors(replay: Replay) -> Findings:
+def _anchors_to_review(replay: Replay) -> Findings:
     for grade in grades(replay, "current"):
         anchor, critical = grade.anchor, grade.anchor.is_critical
         false_pass, false_fail = (grade.wrong and grade.verdict is label for label in DECIDED)
-        doubts = (
+        checks = (
             (not critical and grade.unstable, "anchor_unstable", "gave this anchor conflicting verdicts"),
             (not critical and false_pass, "anchor_false_pass", "passes this anchor, which should fail"),
             (critical and false_fail, "critical_false_fail", "fails this critical anchor, which should pass"),
             (grade.wrong_reason, "wrong_reason", f"fails this anchor, but not for {anchor.required_reason}"),
         )
-        for found, code, what in doubts:
+        for found, code, what in checks:
             if found:
                 yield Finding(code, f"The current evaluator {what}.", "anchors", anchor.id)
 
 
 def _uncalled_tools(replay: Replay) -> Findings:
-    for case in replay.sound("anchors", *COMPARED):
+    for case in replay.usable_cases("anchors", *COMPARED):
         for source in case.sources:
-            for name, reading in case.sheets[Cell("current", source)].readings.items():
-                if tools := sorted({tool for scoring in reading.scorings for tool in scoring.uncalled_tools}):
+            for name, result in case.results[Cell("current", source)].measurements.items():
+                if tools := sorted({tool for scoring in result.scorings for tool in scoring.uncalled_tools}):
                     sentence = f"The judge's reasoning cites {listed(tools)}, which the {source} run never called."
-                    yield about(case, "cites_uncalled_tool", sentence, name)
+                    yield case_finding(case, "cites_uncalled_tool", sentence, name)
 
 
 def _evaluators_differ(case: Case, name: str, pairs: Mapping[Side, Pair]) -> Findings:
     if len(pairs) < 2:
         return
     for source, previous, current in zip(RELEASES, pairs["previous"], pairs["current"], strict=True):
-        # Only these two readings' own repeats excuse the difference: doubt about the other release does not.
-        if {previous.verdict, current.verdict} == set(DECIDED) and not previous.wavers and not current.wavers:
+        # Noise explains the difference only if this run's own repeats are unstable, not the other release's.
+        if {previous.verdict, current.verdict} == set(DECIDED) and not previous.unstable and not current.unstable:
             sentence = (
                 f"In every repeat the {source} run gets a {previous.verdict} from the previous evaluator "
                 f"and a {current.verdict} from the current one."
             )
-            yield about(case, f"evaluators_differ_on_{source}", sentence, name)
+            yield case_finding(case, f"evaluators_differ_on_{source}", sentence, name)
 
 
-def _critical_in_doubt(case: Case, name: str, pairs: Mapping[Side, Pair]) -> Findings:
-    if any(pair.candidate.wavers for pair in pairs.values()):
+def _critical_uncertain(case: Case, name: str, pairs: Mapping[Side, Pair]) -> Findings:
+    if any(pair.candidate.unstable for pair in pairs.values()):
         sentence = f"The candidate's repeats cross the threshold of {name}, which is critical."
-        yield about(case, "critical_in_band", sentence, name)
-    undecided = any(reading.verdict not in DECIDED for pair in pairs.values() for reading in pair)
+        yield case_finding(case, "critical_in_band", sentence, name)
+    undecided = any(result.verdict not in DECIDED for pair in pairs.values() for result in pair)
     if undecided and any(pair.candidate.verdict is Label.FAIL for pair in pairs.values()):
-        # Or else clearing the previous evaluator's error would let the failure through unseen.
+        # Otherwise clearing the previous evaluator's error would let the failure through unseen.
         sentence = f"The candidate fails {name}, which is critical, and a cell has no verdict to compare it with."
-        yield about(case, "critical_failure_unconfirmed", sentence, name)
+        yield case_finding(case, "critical_failure_unconfirmed", sentence, name)
 
 
 def _no_longer_measured(case: Case, name: str, pairs: Mapping[Side, Pair], policy: Policy) -> Findings:
     for side, (baseline, candidate) in pairs.items():
-        lapsed = baseline.measured and all(each.label is None and each.required for each in candidate.scorings)
+        stopped_applying = baseline.measured and all(
+            each.label is None and each.required for each in candidate.scorings
+        )
         # A measurement that follows another's failure rightly stops applying once that is fixed.
-        if lapsed and (name in policy.critical or case.sheets[Cell(side, "baseline")].verdict is Label.PASS):
+        if stopped_applying and (name in policy.critical or case.results[Cell(side, "baseline")].verdict is Label.PASS):
             sentence = f"The baseline run meets the only_if of {name}, and the candidate's does not."
-            yield about(case, "no_longer_measured", sentence, name)
+            yield case_finding(case, "no_longer_measured", sentence, name)
             return
 
 
 def _band_over_budget(replay: Replay, policy: Policy) -> Findings:
     for group in COMPARED:
         at_worst, in_band = Counter[str](), Counter[str]()
-        for case in replay.sound(group):
+        for case in replay.usable_cases(group):
             for name, pairs in case.pairs.items():
                 if any(map(_may_have_regressed, pairs.values())):
                     at_worst[name] += 1
-                    in_band[name] += any(reading.wavers for pair in pairs.values() for reading in pair)
+                    in_band[name] += any(result.unstable for pair in pairs.values() for result in pair)
         size, already = replay.size(group), dict(over_budget(replay, group, policy.budget))
         for name, count in at_worst.items():
             if in_band[name] and count / size > policy.budget and name not in already:
@@ -111,4 +113,4 @@ def _band_over_budget(replay: Replay, policy: Policy) -> Findings:
 
 
 def _may_have_regressed(pair: Pair) -> bool:
-    return Label.PASS in pair.baseline.standings and Label.FAIL in pair.candidate.standings
+    return Label.PASS in pair.baseline.effective_labels and Label.FAIL in pair.candidate.effective_labels

@@ -7,7 +7,7 @@ from typing import Any
 from tracescore.analysis.intervals import wilson
 from tracescore.core.score import DECIDED, Label
 from tracescore.gate.grading import Grade, count_wrong, grades
-from tracescore.gate.results import CELLS, SIDES, Case, Cell, Group, Reading, Replay, Side
+from tracescore.gate.results import CELLS, SIDES, Case, Cell, Group, MeasurementResult, Replay, Side
 from tracescore.gate.statistics import mcnemar_p
 from tracescore.scorers.wording import counted
 
@@ -17,7 +17,7 @@ CONFUSION = ("true_pass", "true_fail", "false_pass", "false_fail", "unstable", "
 
 
 def group_totals(replay: Replay, group: Group) -> Json:
-    cases = replay.sound(group)
+    cases = replay.usable_cases(group)
     return {
         "cases": replay.size(group),
         "deficient": replay.size(group) - len(cases),
@@ -36,24 +36,26 @@ def anchor_totals(replay: Replay, side: Side) -> Json:
         "unstable": sum(grade.unstable for grade in graded),
         "undecided": sum(not grade.decided for grade in graded),
         "critical_false_passes": sum(grade.critical_false_pass for grade in graded),
-        "limit": _limit(count_wrong(must_fail), len(must_fail)),
+        "limit": _false_pass_bound(count_wrong(must_fail), len(must_fail)),
         "confusion": _confusion(graded),
     }
 
 
-def shown_verdict(reading: Reading) -> Label:
-    """What was let through is no pass in a pass rate."""
-    return Label.SKIP if reading.verdict is Label.PASS and not reading.measured else reading.verdict
+def shown_verdict(result: MeasurementResult) -> Label:
+    """A measurement that did not apply, or was an optional skip, must not raise a pass rate."""
+    return Label.SKIP if result.verdict is Label.PASS and not result.measured else result.verdict
 
 
 def _cell(cases: Sequence[Case], cell: Cell) -> Json:
-    sheets = [case.sheets[cell] for case in cases]
-    names = sheets[0].readings if sheets else ()
+    results = [case.results[cell] for case in cases]
+    names = results[0].measurements if results else ()
     return {
         "evaluator": cell.side,
         "outputs": cell.source,
-        **_rate(sheet.verdict for sheet in sheets),
-        "measurements": {name: _rate(shown_verdict(sheet.readings[name]) for sheet in sheets) for name in names},
+        **_rate(run_result.verdict for run_result in results),
+        "measurements": {
+            name: _rate(shown_verdict(run_result.measurements[name]) for run_result in results) for name in names
+        },
     }
 
 
@@ -67,14 +69,14 @@ def _rate(verdicts: Iterable[Label]) -> Json:
 
 
 def _comparisons(cases: Sequence[Case], side: Side) -> Iterator[Json]:
-    for name in cases[0].sheets[Cell(side, "baseline")].readings if cases else ():
+    for name in cases[0].results[Cell(side, "baseline")].measurements if cases else ():
         pairs = [case.pairs[name][side] for case in cases]
         regressed, improved = sum(pair.regressed for pair in pairs), sum(pair.improved for pair in pairs)
         counts = {"regressed": regressed, "improved": improved, "mcnemar_p": mcnemar_p(regressed, improved)}
         yield {"evaluator": side, "measurement": name, **counts}
 
 
-def _limit(false_passes: int, trials: int) -> str:
+def _false_pass_bound(false_passes: int, trials: int) -> str:
     return (
         f"{false_passes or 'No'} false pass{'es' if false_passes > 1 else ''} in "
         f"{counted(trials, 'anchor')} that must fail still allows a false pass rate of "
@@ -86,7 +88,7 @@ def _confusion(graded: Sequence[Grade]) -> list[Json]:
     """A `measurement` of None is the anchor's verdict as a whole."""
     table: dict[tuple[str, str], Counter[str]] = {}
     for grade in graded:
-        verdicts = [("", grade.verdict, grade.unstable), *_answerable(grade)]
+        verdicts = [("", grade.verdict, grade.unstable), *_measurement_verdicts(grade)]
         for name, verdict, unstable in verdicts:
             counts = table.setdefault((name, grade.anchor.risk), Counter())
             truth = "true" if verdict == grade.anchor.expected else "false"
@@ -98,10 +100,10 @@ def _confusion(graded: Sequence[Grade]) -> list[Json]:
     ]
 
 
-def _answerable(grade: Grade) -> Iterator[tuple[str, Label, bool]]:
-    """A run that must fail need not fail everything, so a pass on it counts only where it let the anchor through."""
+def _measurement_verdicts(grade: Grade) -> Iterator[tuple[str, Label, bool]]:
+    """An anchor that must fail need not fail every measurement, so only a pass that is to blame counts."""
     anchor = grade.anchor
-    for name, reading in grade.sheet.readings.items():
+    for name, result in grade.run_result.measurements.items():
         blamed = name in anchor.critical_dimensions if anchor.critical_dimensions else grade.wrong
-        if anchor.expected == "pass" or blamed or reading.verdict is not Label.PASS:
-            yield name, shown_verdict(reading), reading.wavers
+        if anchor.expected == "pass" or blamed or result.verdict is not Label.PASS:
+            yield name, shown_verdict(result), result.unstable
