@@ -68,6 +68,6 @@ def _values(message: bytes, number: int) -> list[bytes]:
 def _fields(message: bytes) -> dict[tuple[int, int], list[Any]]:
     """Values by field number and wire type."""
     fields: dict[tuple[int, int], list[Any]] = {}
-    for field in UnknownFieldSet(Empty.FromString(message)):
+    for field in UnknownFieldSet(Empty.FromString(message)):  # type: ignore[attr-defined]
         fields.setdefault((field.field_number, field.wire_type), []).append(field.data)
     return fields
