@@ -36,6 +36,7 @@ class RunMetrics:
         self._closed = counter("tracescore_runs_closed", "Runs closed, by what closed them.", "cause")
         self._unscored = counter("tracescore_runs_without_manifest", "Runs of named agents that have no manifest.")
         self._late = counter("tracescore_records_late", "Spans and log records that came after their run was closed.")
+        self._late_runs = counter("tracescore_runs_with_late_spans", "Runs that got a new span after they were scored.")
         self._dropped = counter("tracescore_records_without_run", "Spans and log records that belonged to no run.")
         self._time_to_score = Histogram(
             "tracescore_time_to_score_seconds",
@@ -55,6 +56,9 @@ class RunMetrics:
                 self._time_to_score.observe(now - snapshot.clock_offset - snapshot.timing.last_arrival)
         self._late.inc(sum(result.late for result in results))
         self._dropped.inc(sum(result.dropped for result in results))
+
+    def count_runs_with_late_spans(self, runs: int) -> None:
+        self._late_runs.inc(runs)
 
     def count_run_without_manifest(self) -> None:
         self._unscored.inc()

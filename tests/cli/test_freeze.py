@@ -112,3 +112,10 @@ def test_nor_can_they_hide_a_live_runs_failure(pipeline):
     service.send(genai_trace(tools=["get_status"] * 2, attributes=claims))
     service.wait(2)
     assert service.labels() == ["fail"]
+
+
+def test_a_run_that_got_late_spans_is_frozen_as_incomplete(tmp_path, keep, clock):
+    kept = keep(genai_trace())
+    with closing(Ledger(tmp_path, clock)) as ledger:
+        ledger.commit(Entry(late_spans={(kept.trace_id, kept.span_id): 1}), [])
+    assert [run.incomplete for run in frozen(tmp_path)] == [True]

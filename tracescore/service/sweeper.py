@@ -24,6 +24,11 @@ log = structlog.get_logger()
 
 
 class Sweeper:
+    """Closes and scores the runs that have ended. One thread calls `sweep` over and over.
+
+    Spans leave the buffer only after their scores are in the ledger, so a crash repeats work and loses none.
+    """
+
     def __init__(
         self,
         *,
@@ -63,6 +68,9 @@ class Sweeper:
                 if trace_id in entry.memories:
                     result.remember.update(entry.memories[trace_id])
                 entry.memories[trace_id] = result.remember
+            for root_id, count in result.late_spans.items():
+                key = trace_id.hex(), root_id.hex()
+                entry.late_spans[key] = entry.late_spans.get(key, 0) + count
             # Each run is let go as soon as it is scored, while its memory is still in the CPU's cache.
             runs, result.runs = result.runs, []
             for run in runs:
@@ -71,9 +79,9 @@ class Sweeper:
                     deferred.append((run, scoring))
         if deferred:
             self._jobs.enqueue(deferred, entry)
-        # A crash between these two leaves spans in the buffer that the ledger knows as closed: they count as late.
+        # A crash between these two leaves spans in the buffer that the ledger knows as closed: they are repeats.
         if entry.memories:
-            self._recorder.commit(entry)
+            self._metrics.count_runs_with_late_spans(self._recorder.commit(entry).newly_late_runs)
         self._retry_on_storage_error(lambda: self._buffer.finish(outcomes))
         self._metrics.count(closed, [result for _, result in outcomes], self._clock.monotonic())
         if entry.jobs:

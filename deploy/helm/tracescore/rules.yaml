@@ -227,6 +227,15 @@ groups:
           description: '{{ $labels.instance }} evicted about {{ $value | printf "%.0f" }} runs in 30 minutes.'
           runbook_url: docs/alerts.md#tracescorerunsevicted
 
+      - alert: TracescoreRunsScoredEarly
+        expr: increase(tracescore_runs_with_late_spans_total[30m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Spans arrived after their runs were scored, so those scores may be wrong.
+          description: '{{ $labels.instance }} got late spans for about {{ $value | printf "%.0f" }} runs in 30 minutes.'
+          runbook_url: docs/alerts.md#tracescorerunsscoredearly
+
       - alert: TracescoreDeliveriesStuck
         expr: tracescore_delivery_backlog_age_seconds > 600
         for: 5m

@@ -110,6 +110,13 @@ LIVES = {
         "pod evicted about 30 runs in 30 minutes.",
         POD | {"cause": "evicted"},
     ),
+    "TracescoreRunsScoredEarly": (
+        [UP, counter("tracescore_runs_with_late_spans_total", *trouble(0, 60), **POD)],
+        120,
+        125,
+        "pod got late spans for about 30 runs in 30 minutes.",
+        POD,
+    ),
     "TracescoreDeliveriesStuck": (
         [UP, gauge("tracescore_delivery_backlog_age_seconds", *trouble(5, 900), **POD, destination="jaeger")],
         120,

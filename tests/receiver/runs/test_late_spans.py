@@ -3,7 +3,7 @@
 import msgpack
 
 from support.distributed import STOPS
-from support.telemetry import Trace, new_id
+from support.telemetry import Trace, genai_trace, new_id
 from tracescore.core.run import Cause
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
@@ -64,3 +64,20 @@ def test_memory_that_does_not_name_its_runs_still_knows_repeats_and_a_roots_late
 def test_fields_from_a_later_release_are_ignored():
     memory = TraceMemory({b"closed"}, rootless=True)
     assert TraceMemory.unpack(msgpack.packb([*msgpack.unpackb(memory.pack()), "new"])) == memory
+
+
+def test_the_service_marks_a_run_once_and_neither_a_repeat_nor_a_replay_counts(pipeline):
+    service, trace = pipeline('agent: "*"\nmeasurements: [{id: a, scorer: outcome, version: 1}]'), genai_trace()
+
+    def after_sending(spans):
+        service.send(trace, spans)
+        service.wait(2)
+        recorded = service.ledger.runs.get(trace.id.hex(), trace.root.span_id.hex())
+        return recorded.late_spans, service.metric("tracescore_runs_with_late_spans_total")
+
+    assert after_sending(trace.spans) == after_sending(trace.spans) == (0, 0)
+    assert after_sending([trace.tool("drop", trace.root)]) == (1, 1)
+    assert after_sending([trace.span("DELETE", trace.spans[-1])]) == (2, 1)
+    service.crash()
+    assert after_sending(trace.spans) == (2, 0)
+    assert service.labels() == ["pass"]

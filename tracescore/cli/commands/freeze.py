@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from tracescore.cli.shared import config_option, data_dir_option, warn
 from tracescore.cli.stores import open_ledger
 from tracescore.common.errors import UserError
 from tracescore.common.options import parse_duration
+from tracescore.core.run import Run
 from tracescore.core.score import Label
 from tracescore.gate.freezing import frozen_documents
 from tracescore.gate.settings import CASE_ATTRIBUTE
+from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.kept_runs import KeptRunFilter
 
 
@@ -29,6 +32,14 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | 
     except ValueError:
         raise click.BadParameter("expected an age such as 2h or 7d, or a time such as 2026-09-22T14:00") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _kept_run(ledger: Ledger, trace_id: str, span_id: str) -> Run | None:
+    run = ledger.kept_runs.get(trace_id, span_id)
+    # Late spans are counted and not kept, so a run that had some is now known to lack them.
+    if run and ledger.version >= 2 and (recorded := ledger.runs.get(trace_id, span_id)) and recorded.late_spans:
+        return replace(run, incomplete=True)
+    return run
 
 
 @click.command("freeze")
@@ -60,7 +71,7 @@ def command(
         keys = ledger.kept_runs.find(KeptRunFilter(agent, label, measurement, since, until))[-(limit or 0) :]
         frozen = 0
         # A running service may prune a run between the two reads.
-        for frozen, run in enumerate(filter(None, (ledger.kept_runs.get(*key) for key in keys)), 1):
+        for frozen, run in enumerate(filter(None, (_kept_run(ledger, *key) for key in keys)), 1):
             bar.update(frozen, len(keys))
             for document in frozen_documents(run, case_attribute):
                 bar.print(json.dumps(document, separators=(",", ":")))
