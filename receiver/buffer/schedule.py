@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from tracescore.core.run import Cause
 from tracescore.receiver.buffer.open_trace import CHANGED, ENDING, GROWING, IDLE, WATCHED, OpenTrace
-from tracescore.receiver.runs.completion import BUSY_INTERVAL, MAX_WAIT, Examination, Rules, Timing
+from tracescore.receiver.runs.examination import BUSY_INTERVAL, MAX_WAIT, Examination, Rules, Timing
 
 PAUSE_PER_RECORD = 100e-6
 """Seconds for each record between two examinations of a trace, so that a huge one cannot take all the CPU."""
@@ -27,7 +27,7 @@ class Schedule:
         self.traces: OrderedDict[bytes, OpenTrace] = OrderedDict()
         """Longest idle first."""
         self.waiting: set[bytes] = set()
-        self.plain: OrderedDict[bytes, OpenTrace] = OrderedDict()
+        self.plain: dict[bytes, OpenTrace] = {}
         """Traces that showed no sign of an agent and have gained nothing since, oldest first."""
         self._queue: list[tuple[float, bytes]] = []
 
@@ -55,7 +55,7 @@ class Schedule:
 
     def take(self, trace: OpenTrace, now: float, final: Cause | None) -> Timing:
         """Count everything that has arrived as examined."""
-        first_unexamined_at = trace.first_unexamined_at if trace.has_unexamined else now
+        first_unexamined_at = now if trace.state is IDLE or trace.state is WATCHED else trace.first_unexamined_at
         trace.state, trace.deadline = IDLE, math.inf
         self.plain.pop(trace.trace_id, None)
         return Timing(now, trace.last_arrival, first_unexamined_at, trace.known_since or _NO_ROOTS, final)

@@ -17,7 +17,7 @@ from tracescore.receiver.otlp.batch import Batch, sort_by_trace
 from tracescore.receiver.otlp.in_transit import InTransit
 from tracescore.receiver.otlp.signals import Decoded
 from tracescore.receiver.otlp.sink import Overloaded
-from tracescore.receiver.runs.completion import Examination, Rules, Timing
+from tracescore.receiver.runs.examination import Examination, Rules, Timing
 
 JOURNAL_SECONDS = 60.0
 MAX_LAG_SECONDS = 10.0

@@ -13,7 +13,7 @@ from tracescore.receiver.buffer.store import BufferStore
 from tracescore.receiver.kafka.offsets import TraceOffsets
 from tracescore.receiver.kafka.stream_time import StreamTime
 from tracescore.receiver.otlp.batch import Batch
-from tracescore.receiver.runs.completion import Examination, Rules
+from tracescore.receiver.runs.examination import Examination, Rules
 
 DATE_SAMPLE_SECONDS = 10.0
 """How often an offset's date is noted, to tell how old a checkpoint is."""

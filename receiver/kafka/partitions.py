@@ -11,7 +11,7 @@ from tracescore.core.otlp.records import Record
 from tracescore.core.selector import SpanSelector
 from tracescore.receiver.buffer.span_buffer import SWEEP_BYTES, SWEEP_RECORDS, BufferState, Limits, Snapshot
 from tracescore.receiver.kafka.partition import Partition
-from tracescore.receiver.runs.completion import Examination, Rules
+from tracescore.receiver.runs.examination import Examination, Rules
 
 FOLDER_NAME = "kafka-scratch"
 

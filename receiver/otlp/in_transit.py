@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tracescore.receiver.runs.completion import MAX_WAIT
+from tracescore.receiver.runs.examination import MAX_WAIT
 
 RETRY_GRACE_SECONDS = 8.0
 """How long a retry is waited for. A Collector's first comes within 7.5 s, and with the shipped config each one does."""

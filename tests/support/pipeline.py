@@ -13,7 +13,7 @@ from tracescore.receiver.buffer.store import BufferStore
 from tracescore.receiver.kafka.partition import DatedOffset
 from tracescore.receiver.kafka.partitions import Partitions
 from tracescore.receiver.otlp.batch import sort_by_trace
-from tracescore.receiver.runs.completion import Rules
+from tracescore.receiver.runs.examination import Rules
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner

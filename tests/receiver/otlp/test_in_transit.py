@@ -1,7 +1,7 @@
 import pytest
 
 from tracescore.receiver.otlp.in_transit import RETRY_GRACE_SECONDS, InTransit
-from tracescore.receiver.runs.completion import MAX_WAIT
+from tracescore.receiver.runs.examination import MAX_WAIT
 
 
 @pytest.fixture
