@@ -39,11 +39,11 @@ class Grade:
 
 
 def _verdict(anchor: Anchor, scorings: Scorings) -> Label:
-    dimensions = {scorings[name].standing for name in anchor.critical_dimensions if name in scorings}
+    dimensions = {scorings[name].effective_label for name in anchor.critical_dimensions if name in scorings}
     if anchor.expected == "fail" and (others := dimensions - {Label.FAIL}):
         # Each critical dimension must fail by itself: a failure on some other measurement does not cover for it.
         return Label.PASS if Label.PASS in others else overall(others)
-    return overall(scoring.standing for scoring in scorings.values())
+    return overall(scoring.effective_label for scoring in scorings.values())
 
 
 def grades(replay: Replay, side: Side) -> list[Grade]:

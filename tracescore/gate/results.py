@@ -58,7 +58,7 @@ class Scoring(NamedTuple):
     """Tools that the judge says were called, and were not."""
 
     @property
-    def standing(self) -> Label:
+    def effective_label(self) -> Label:
         """The label that the decision uses: a pass if the measurement does not apply, or skips and is not required."""
         if self.label is None or (self.label is Label.SKIP and not self.required):
             return Label.PASS
@@ -88,7 +88,7 @@ class MeasurementResult:
 
     def __init__(self, scorings: Sequence[Scoring]) -> None:
         self.scorings = scorings
-        self.effective_labels = [scoring.standing for scoring in scorings]
+        self.effective_labels = [scoring.effective_label for scoring in scorings]
         self.verdict = majority(self.effective_labels)
         self.unstable = Label.PASS in self.effective_labels and Label.FAIL in self.effective_labels
         """Its repeats cross the threshold, which puts a case in the review band."""

@@ -25,9 +25,9 @@ def scorings_of(run: Run, manifest: Manifest, scores: Sequence[Score], critical:
         # The service lets measurements share a name. The worst of them then speaks for it.
         other = scorings.get(measurement.name, scoring)
         scorings[measurement.name] = (
-            scoring if overall([scoring.standing, other.standing]) is scoring.standing else other
+            scoring if overall([scoring.effective_label, other.effective_label]) is scoring.effective_label else other
         )
-    if all(each.standing is Label.PASS and each.label is not Label.PASS for each in scorings.values()):
+    if all(each.effective_label is Label.PASS and each.label is not Label.PASS for each in scorings.values()):
         return all_skipped(manifest, _NOTHING_MEASURED)
     return scorings
 

@@ -17,7 +17,7 @@ from tracescore.scorers.manifests.manifest_set import Manifests
 @manifests_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a run instead of a tree.")
 def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> None:
-    """Show each run in OTLP JSON files as scorers see it, and why one would not be scored."""
+    """Show each run in files and folders as scorers see it, and why one would not be scored."""
     loaded = Manifests.load(manifests)
     if as_json:
         for run in read_runs(files, loaded.selectors, warn):
