@@ -1,6 +1,7 @@
 """Jaeger's JSON: its own model under `data` (the UI's download, and API v1), or OTLP under `result` (API v3).
 
-Jaeger's model has no kind, status, scope or dropped counts. It keeps them in tags, which are turned back here.
+Jaeger's model keeps a span's kind, status and scope in tags, which are turned back here. It has dropped counts only if
+the sender wrote them as tags.
 """
 
 import base64

@@ -14,7 +14,7 @@ def test_both_apis_give_the_runs_and_scores_of_the_original(tmp_path, stack):
     root = trace.agent(kind=SERVER, failed=True, attributes={"flag": False, "large": 2**60, "ratio": 0.5})
     root.events.add(name="exception", time_unix_nano=EPOCH_NS, attributes=key_values({"exception.type": "Timeout"}))
     finish = {"gen_ai.response.finish_reasons": ["tool_calls"]}
-    trace.chat(root, finish, asked="Is checkout healthy?", dropped_attributes_count=3)
+    trace.chat(root, finish, asked="Is checkout healthy?")
     for _ in range(4):
         trace.tool("get_status", root, arguments={"service": "checkout"}, error="Timeout")
     jaeger = stack.enter_context(Jaeger(tmp_path))
