@@ -92,3 +92,8 @@ def test_closed_runs_are_remembered_for_as_long_as_they_may_be_read_again(ledger
         pair[1].check_in(Report(replay_seconds=hours_behind * 3600))
         retention.prune()
         assert bool(ledger.closed_traces.recall([trace_id])) is remembered
+
+
+def test_fields_that_a_later_release_reports_are_ignored(pair):
+    pair[1].check_in((*Report("there"), "new"))
+    assert pair[0].reports()[pair[1].name].host == "there"

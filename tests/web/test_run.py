@@ -8,6 +8,7 @@ from tracescore.core.score import Kind
 from tracescore.scorers.judge.reply import Reply
 from tracescore.scorers.judge.scorer import LlmJudge
 from tracescore.service.settings import load_settings
+from tracescore.store.ledger import Entry
 
 
 def judged(run, reply):
@@ -76,3 +77,12 @@ def test_a_trace_link_may_hold_other_braces(site, keep):
 def test_a_trace_link_that_cannot_work_stops_the_start(url):
     with pytest.raises(UserError, match="TRACESCORE_TRACE_URL: expected"):
         load_settings(None, {}, {"TRACESCORE_TRACE_URL": url})
+
+
+def test_late_spans_are_counted_and_explained(site, keep, ledger):
+    query, client = keep(genai_trace().run()), site()
+    assert client.api("run", **query)["late_spans"] == 0
+    assert "late span" not in client.get("/run", **query).text
+    ledger.commit(Entry(late_spans={(query["trace_id"], query["span_id"]): 2}), [])
+    assert client.api("run", **query)["late_spans"] == 2
+    assert "2 late spans arrived after this run" in client.get("/run", **query).text
