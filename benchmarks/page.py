@@ -19,8 +19,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.service import Tracescore
 from support.telemetry import fullsend_trace, trace_request
 from tracescore.core.score import Label, Score, Subject
-from tracescore.store.ledger import Ledger
-from tracescore.web.worker import MAX_REST
+from tracescore.store.ledger import Entry, Ledger
+from tracescore.web.worker import MAX_PAUSE
 
 BATCH_RUNS, MEASUREMENTS, DAYS = 250, 4, 29
 HEAVY = "/?window=30d"
@@ -39,10 +39,12 @@ PATHS = (
 )
 
 
-def batch(first_run: int, agents: int, failing: float, chance: random.Random) -> list[Score]:
+def batch(first_run: int, agents: int, failing: float, chance: random.Random, ended_at: float) -> list[Score]:
     scores = []
     for run in range(first_run, first_run + BATCH_RUNS):
-        subject = Subject(f"{run:032x}", f"{run:016x}", f"agent-{run % agents}", "", "genai", b"", 0, "")
+        subject = Subject(
+            f"{run:032x}", f"{run:016x}", f"agent-{run % agents}", "", "genai", b"", int(ended_at * 1e9), ""
+        )
         for number in range(MEASUREMENTS):
             label, reason = (Label.FAIL, "tool_loop") if chance.random() < failing else (Label.PASS, None)
             why = "get_status was called 5 times with the same arguments; the limit is 3"
@@ -55,16 +57,15 @@ def fill(data_dir: Path, runs: int, agents: int, failing: float) -> None:
     chance, start = random.Random(1), time.time() - DAYS * 86400
     with closing(Ledger(data_dir, time)) as ledger:
         for first_run in range(0, runs, BATCH_RUNS):
-            now = start + (first_run + BATCH_RUNS) / runs * DAYS * 86400
-            with ledger.database.writing() as transaction:
-                ledger.scores.add(transaction, batch(first_run, agents, failing, chance), now)
+            ended_at = start + (first_run + BATCH_RUNS) / runs * DAYS * 86400
+            ledger.commit(Entry(batch(first_run, agents, failing, chance, ended_at)), [])
 
 
 def write_cost(data_dir: Path, agents: int, failing: float, *, with_page: bool) -> float:
     """CPU microseconds a score to record 50 batches, with or without the page's counts and index."""
     data_dir.mkdir()
     chance = random.Random(1)
-    batches = [batch(number * BATCH_RUNS, agents, failing, chance) for number in range(50)]
+    batches = [batch(number * BATCH_RUNS, agents, failing, chance, time.time()) for number in range(50)]
     with closing(Ledger(data_dir, time)) as ledger:
         if not with_page:
             vars(ledger.scores.counts)["add"] = lambda *_: None
@@ -72,8 +73,7 @@ def write_cost(data_dir: Path, agents: int, failing: float, *, with_page: bool) 
                 transaction.execute("DROP INDEX scores_not_passed")
         started = time.process_time()
         for scores in batches:
-            with ledger.database.writing() as transaction:
-                ledger.scores.add(transaction, scores, time.time())
+            ledger.commit(Entry(scores), [])
         return (time.process_time() - started) * 1e6 / sum(map(len, batches))
 
 
@@ -118,7 +118,7 @@ def report_view(service: Tracescore, path: str) -> None:
         get()
         cpu.append(sum(process.cpu_times()[:2]) - before)
 
-    elapsed = median_ms(metered, 3, MAX_REST)
+    elapsed = median_ms(metered, 3, MAX_PAUSE)
     click.echo(f"{elapsed:8.1f} ms  ({statistics.median(cpu) * 1000:3.0f} ms of CPU)  {path}")
 
 

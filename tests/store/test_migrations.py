@@ -103,7 +103,7 @@ def test_every_row_stays_and_runs_get_only_what_is_known(old, clock, monkeypatch
         ("ops-agent", None, None, 1.0, None, None),
         ("ops-agent", None, None, None, None, None),
         ("ops-agent", None, None, None, None, None),
-        ("queued", pytest.approx(EPOCH_NS / 1e9, abs=5), None, None, None, None),
+        ("queued", EPOCH_NS / 1e9 + 1000, None, None, None, None),
     ]
     assert [line["percent"] for line in logs if "percent" in line] == [50, 100]
 

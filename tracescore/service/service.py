@@ -44,7 +44,7 @@ from tracescore.service.sweeper import Sweeper
 from tracescore.service.threads import Threads
 from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, Report
-from tracescore.web.probes import probe_routes
+from tracescore.web.probes import probe_routes, starting_probes
 
 DRAIN_SECONDS = 8.0
 """On the way out, how long runs that have ended get to be scored and delivered."""
@@ -81,8 +81,10 @@ class Service:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._open_stores(stack)
-            self._start_work(stack)
+            # The admin port passes from the probes of a migration, if there is one, to the whole site.
+            with ExitStack() as starting:
+                self._open_stores(stack, lambda: starting.enter_context(starting_probes(self._settings.admin)))
+                self._start_work(stack)
             self._listen(stack)
             self._stack = stack.pop_all()
         self._ready = True
@@ -95,12 +97,13 @@ class Service:
         self._stack.close()
         log.info("stopped")
 
-    def _open_stores(self, stack: ExitStack) -> None:
+    def _open_stores(self, stack: ExitStack, before_migrating: Callable[[], object]) -> None:
         settings = self._settings
         # Read first, so that a bad manifest stops the start before anything is created.
         rules = Rules(settings.settle, Manifests.load(settings.manifests).selectors)
         stack.enter_context(own_data_folder(settings.data_dir))
-        self._ledger = stack.enter_context(closing(Ledger(settings.ledger, self._clock, settings.remember_closed_for)))
+        ledger = Ledger(settings.ledger, self._clock, settings.remember_closed_for, before_migrating=before_migrating)
+        self._ledger = stack.enter_context(closing(ledger))
         self._source = self._open_source(rules, stack)
         self._buffer = self._source.buffer
         self._manifests = live_manifests.LiveManifests(

@@ -68,8 +68,9 @@ spec:
             {{- end }}
             - {name: admin, containerPort: 9464}
           # Five minutes, since a start after a crash first reads the buffer back.
+          # Not /readyz, which fails for as long as the ledger is being migrated.
           startupProbe:
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {path: /healthz, port: admin}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 150
