@@ -133,6 +133,14 @@ def test_an_old_run_is_not_scored_twice_and_takes_late_spans(old, clock):
         assert ledger.runs.get(*key).late_spans == 2
 
 
+def test_kept_runs_whose_scores_are_gone_and_a_damaged_job_are_no_obstacle(old, clock):
+    with closing(Ledger.existing(old, clock)) as ledger, ledger.database.writing() as transaction:
+        transaction.execute("DELETE FROM scores")
+        transaction.execute("UPDATE jobs SET run = :run", run=b"damaged")
+    with closing(Ledger(old, clock)) as ledger:
+        assert rows(ledger, "SELECT agent FROM runs") == [("ops-agent",)] * 3
+
+
 def test_a_kill_on_the_way_changes_nothing_and_the_next_start_finishes(old, clock):
     before = contents(old, clock)
     assert subprocess.run([sys.executable, "-c", KILLED_ON_THE_WAY, as_text(old)]).returncode == -signal.SIGKILL

@@ -33,7 +33,9 @@ _DEFAULTS: dict[str, Any] = {
 _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _MIGRATION_LOCK = int.from_bytes(b"tracesco")
-_SCHEMA_VERSIONS = Table("schema_versions", MetaData(), Column("version", BigInteger, primary_key=True))
+_SCHEMA_VERSIONS = Table(
+    "schema_versions", MetaData(), Column("version", BigInteger, primary_key=True, autoincrement=False)
+)
 # Supabase's pooler reports the loss of its own connection to the server as an internal error, SQLSTATE XX000.
 _CONNECTION_LOST = (psycopg.OperationalError, errors.InternalError_)
 # Worth retrying. That includes a key that another replica wrote first, and a primary that has become a standby.

@@ -64,6 +64,7 @@ def _from_1_to_2(transaction: Transaction) -> None:
         transaction.execute(f"ALTER TABLE scores ADD COLUMN {definition}")
     RUNS.create(transaction.connection)
     _add_scored_runs(transaction)
+    _add_kept_runs(transaction)
     _add_queued_runs(transaction)
     _record_known_keep_chances(transaction)
     log.info("migrating the ledger: marking judges' scores")
@@ -83,6 +84,13 @@ def _add_scored_runs(transaction: Transaction) -> None:
         transaction.execute(insert.on_conflict_do_nothing())
         percent = min(100 * (start + STEP_SCORES - first) // (last + 1 - first), 100)
         log.info("migrating the ledger: recording runs", percent=percent)
+
+
+def _add_kept_runs(transaction: Transaction) -> None:
+    """Runs that have outlived their scores, as they do when `keep_runs_for` is longer than `retention`."""
+    kept = select(*KEPT_RUNS.c["trace_id", "span_id", "agent", "kept_at"])
+    unscored = kept.where(~exists().where(same_run(RUNS, KEPT_RUNS)))
+    transaction.execute(RUNS.insert().from_select(["trace_id", "span_id", "agent", "counted_at"], unscored))
 
 
 def _add_queued_runs(transaction: Transaction) -> None:
