@@ -11,7 +11,7 @@ from support.stand_in import Answer, StandIn
 from support.systems import REPOSITORY, Collector
 from support.telemetry import Trace, key_values
 from tracescore.core.score import Kind
-from tracescore.exporter.destination import Receipt
+from tracescore.exporter.sender import Receipt
 
 PATIENCE = 120
 MANIFEST = """\
