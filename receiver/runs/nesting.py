@@ -21,7 +21,7 @@ from tracescore.core.run import Run, in_start_order
 from tracescore.core.run.tree import Tree
 from tracescore.core.trace_memory import InnerRun, TraceMemory
 from tracescore.receiver.runs.holes import StartTimes
-from tracescore.receiver.runs.roots import Candidate, is_outbound
+from tracescore.receiver.runs.roots import Candidate, has_named_root, is_outbound
 
 _MAX_SERVICE_NAME = 200
 
@@ -35,7 +35,7 @@ class Nesting:
         self._climbed: dict[bytes, tuple[bytes, bool]] = {}
         self._unlinked: list[InnerRun] = []
         """Those that hang from a span which has never arrived."""
-        self.described = {run: _describe(run) for run in runs if run.root.parent_id}
+        self.described = {run: _describe(run) for run in runs if run.root.parent_id and not _stands_alone(run)}
         for inner in (*self.described.values(), *memory.inner_runs):
             lifted = self._lift(inner)
             if (above := lifted.parent_id) in self._inside:
@@ -123,7 +123,13 @@ def _lift(inner: InnerRun, through: Mapping[bytes, Span], climbed: dict[bytes, t
 
 
 def _takes_spans(inner: InnerRun) -> bool:
-    return inner.has_loose_calls or bool(inner.selector and not inner.remote)
+    """In one process, all that is under a run's root is its own, unless it was selected or was closed first."""
+    return inner.has_loose_calls or not inner.remote
+
+
+def _stands_alone(run: Candidate) -> bool:
+    """A root that its dialect names, such as fullsend's `run`, was never a part of the run above it."""
+    return run.selector is None and has_named_root(run.root)
 
 
 def _is_delegate(inner: InnerRun) -> bool:

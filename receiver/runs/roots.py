@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from opentelemetry.proto.trace.v1 import trace_pb2
+
 from tracescore.core.conventions import ROOT_NAMES
 from tracescore.core.otlp.span import Role, Span
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
+
+_OUTBOUND_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_CLIENT, trace_pb2.Span.SPAN_KIND_PRODUCER})
 
 
 @dataclass(slots=True, eq=False)
@@ -106,8 +110,8 @@ def _with_selectors(grouping: Grouping, selected: Mapping[bytes, SpanSelector]) 
 
 
 def is_outbound(span: Span) -> bool:
-    """Whether it is a CLIENT or a PRODUCER span."""
-    return span._proto.kind in (3, 4)
+    """Whether the span stands for a call to another process."""
+    return span._proto.kind in _OUTBOUND_KINDS
 
 
 def can_be_root(span: Span) -> bool:

@@ -10,7 +10,8 @@ from tracescore.core.run import Run
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.receiver.buffer.run_metrics import Closed, RunMetrics
 from tracescore.receiver.buffer.span_buffer import Buffer, Snapshot
-from tracescore.receiver.runs.completion import Examination, examine
+from tracescore.receiver.runs.completion import examine
+from tracescore.receiver.runs.examination import Examination
 from tracescore.scorers.engine.scoring import Scoring, score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner

@@ -1,6 +1,7 @@
 """The example agents in their real frameworks: a scripted model, the real Collector, and `tracescore serve`."""
 
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,8 @@ def manifest():
     return content
 
 
-def run_agent(example, model, collector):
+def command_of(example, model, collector):
+    """The example's command line, and its environment."""
     python = python_environment("frameworks", Path(__file__).with_name("requirements.txt")) / "python"
     env = clean_environment(
         OPENAI_BASE_URL=f"{model.url}/v1",
@@ -55,8 +57,12 @@ def run_agent(example, model, collector):
     )
     # These can switch on uploads to LangSmith.
     env = {key: value for key, value in env.items() if not key.startswith(("LANGSMITH_", "LANGCHAIN_"))}
-    command = [python, EXAMPLES / f"{example}.py", *SCENARIOS]
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=180)
+    return [python, EXAMPLES / f"{example}.py"], env
+
+
+def run_agent(example, model, collector):
+    command, env = command_of(example, model, collector)
+    return subprocess.run([*command, *SCENARIOS], env=env, capture_output=True, text=True, timeout=180)
 
 
 @pytest.mark.parametrize("example", ["with_pydantic_ai", "with_langgraph", "with_openai_agents"])
@@ -77,3 +83,30 @@ def test_each_run_is_scored_once_and_rightly(example, tmp_path, stack):
         labels = {row["name"]: row["label"] for row in rows if row["span_id"] == span_id}
         wanted = {name: "fail" if name == failing else "pass" for name in ("outcome", "tool_loop", "tool_policy")}
         assert {name: labels[name] for name in wanted} == wanted, question
+
+
+def test_an_mcp_servers_model_call_counts_for_its_caller_on_default_batching(tmp_path, stack):
+    question, runs = "How is checkout doing?", 6
+    scripts = {
+        question: [[("explain_status", {"service": "checkout"})], "It is slow."],
+        "Explain: checkout is degraded": ["Checkout is slow."],
+    }
+    facts = ["run.model_calls.size() == 3", "run.input_tokens == 300", "run.tool_calls.size() == 1"]
+    checks = [{"name": f"fact_{number}", "expr": fact} for number, fact in enumerate(facts)]
+    measurement = {"id": "read", "name": "whole", "scorer": "declarative", "version": 1, "checks": checks}
+    model = stack.enter_context(scripted_model(scripts))
+    content = yaml.safe_dump({"agent": "*", "measurements": [measurement]})
+    service = stack.enter_context(Tracescore(tmp_path, manifest=content, settle="2s"))
+    collector = stack.enter_context(Collector(tmp_path, tracescore=service.grpc))
+
+    command, env = command_of("with_mcp", model, collector)
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as agent:
+        # Runs spread over a whole batch delay meet both orders of the two clocks. Neither process flushes meanwhile.
+        for _ in range(runs):
+            print(question, file=agent.stdin, flush=True)
+            assert agent.stdout.readline() == "It is slow.\n"
+            time.sleep(1)
+        rows = service.wait_for_rows(runs)
+
+    assert [(row["agent"], row["label"]) for row in rows] == [("ops-agent", "pass")] * runs
+    assert service.metric("tracescore_runs_with_late_spans_total") == 0

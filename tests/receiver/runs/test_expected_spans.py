@@ -138,5 +138,5 @@ def test_a_run_that_is_evicted_while_it_waits_gets_no_pass(pipeline):
     for _ in range(4):
         other = Trace()
         service.send(other, [other.chat(new_id())])
-    service.wait(1)
+    service.wait(2)
     assert [score.reason for score in service.scores] == ["evicted"]

@@ -7,7 +7,8 @@ from support.telemetry import Trace, genai_trace, new_id
 from tracescore.core.run import Cause
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.receiver.runs.completion import Rules, Timing, examine
+from tracescore.receiver.runs.completion import examine
+from tracescore.receiver.runs.examination import Rules, Timing
 
 
 class Examiner:
