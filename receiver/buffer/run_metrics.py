@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from tracescore.core.run import Cause
 from tracescore.receiver.buffer.span_buffer import BufferState, Snapshot
-from tracescore.receiver.runs.completion import Examination
+from tracescore.receiver.runs.examination import Examination
 
 
 class Closed(NamedTuple):

@@ -10,7 +10,8 @@ from tracescore.core.run import Cause, Run
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.receiver.files.reading import Report, batches_in
-from tracescore.receiver.runs.completion import Rules, Timing, examine
+from tracescore.receiver.runs.completion import examine
+from tracescore.receiver.runs.examination import Rules, Timing
 
 Progress = Callable[[int, int], None]
 """Is told how many traces have been handed out, and how many there are."""

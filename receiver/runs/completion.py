@@ -22,8 +22,6 @@ from tracescore.receiver.runs.roots import (
     shows_an_agent,
 )
 
-__all__ = ["BUSY_INTERVAL", "MAX_WAIT", "Examination", "Rules", "Timing", "examine"]
-
 _START_ORDER = attrgetter("root.start_ns", "root.span_id")
 
 

@@ -81,7 +81,7 @@ class TraceMemory:
     def unpack(cls, packed: bytes) -> Self:
         """Release 0.1.0 wrote the first five fields. Those that a later release adds are ignored."""
         closed, missing, under_local_root, parents, rootless, *added = msgpack.unpackb(packed)
-        run_sizes, inner_runs, *_ = *added, (), ()
+        run_sizes, inner_runs = added[:2] or ((), ())
         in_order: Iterable[bytes] = iter(closed)
         return cls(
             set(closed),

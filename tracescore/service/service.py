@@ -28,7 +28,7 @@ from tracescore.receiver.buffer.run_metrics import RunMetrics
 from tracescore.receiver.buffer.span_buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer.store import BufferStore
 from tracescore.receiver.kafka.partitions import Partitions
-from tracescore.receiver.runs.completion import Rules
+from tracescore.receiver.runs.examination import Rules
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import ANY_AGENT
 from tracescore.scorers.manifests.manifest_set import Manifests
