@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Protocol
 
 from sqlalchemy import (
     BindParameter,
+    Column,
     Connection,
     CursorResult,
     Engine,
@@ -61,8 +62,12 @@ class Transaction(ABC):
     def bulk_insert(self, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         """Insert through the driver, for the rows that every run adds.
 
-        This is the only hand-written SQL that a commit runs. `benchmarks/ledger.py inserts` compares it with Core.
+        This and `bulk_select` are the only hand-written SQL in a commit. See `benchmarks/ledger.py inserts`.
         """
+
+    @abstractmethod
+    def bulk_select(self, columns: Sequence[str], key: Column[Any], values: Sequence[object]) -> list[Any]:
+        """Read the rows whose `key` is one of `values`, through the driver. Core spends time on each value."""
 
     @abstractmethod
     def schema_version(self) -> int:

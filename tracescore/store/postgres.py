@@ -59,6 +59,13 @@ class PostgresTransaction(Transaction):
                 for row in rows:
                     copy.write_row(row)
 
+    def bulk_select(self, columns: Sequence[str], key: Column[Any], values: Sequence[object]) -> list[Any]:
+        if not values:
+            return []
+        cursor = self.connection.connection.cursor()
+        cursor.execute(f"SELECT {', '.join(columns)} FROM {key.table.name} WHERE {key.name} = ANY(%s)", [list(values)])
+        return list(cursor.fetchall())
+
     def schema_version(self) -> int:
         if not inspect(self.connection).has_table(_SCHEMA_VERSIONS.name):
             return 0

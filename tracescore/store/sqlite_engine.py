@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Table
+from sqlalchemy import Column, Connection, Table
 from sqlalchemy.dialects.sqlite import Insert, insert
 
 from tracescore.store import sqlite
@@ -12,13 +13,21 @@ from tracescore.store.database import Transaction, engine_for
 
 
 class SqliteTransaction(Transaction):
+    def __init__(self, connection: Connection, direct: sqlite.Transaction) -> None:
+        super().__init__(connection)
+        self._direct = direct
+
     def upsert(self, table: Table) -> Insert:
         return insert(table)
 
     def bulk_insert(self, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         if rows:
             statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-            self.connection.connection.cursor().executemany(statement, rows)
+            self._direct.execute_each(statement, rows)
+
+    def bulk_select(self, columns: Sequence[str], key: Column[Any], values: Sequence[object]) -> list[Any]:
+        query = f"SELECT {', '.join(columns)} FROM {key.table.name} WHERE {key.name} IN ({{}})"
+        return self._direct.rows_among(query, values)
 
     def schema_version(self) -> int:
         return int(self.rows("PRAGMA user_version")[0][0])
@@ -47,13 +56,13 @@ class SqliteDatabase:
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        with self._file.writing():
-            yield SqliteTransaction(self._connection)
+        with self._file.writing() as direct:
+            yield SqliteTransaction(self._connection, direct)
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
-        with self._file.reading():
-            yield SqliteTransaction(self._connection)
+        with self._file.reading() as direct:
+            yield SqliteTransaction(self._connection, direct)
 
     def close(self) -> None:
         with self._file.lock:

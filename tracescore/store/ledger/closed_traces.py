@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import select
-
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.store.database import VALUES, Database, Transaction
+from tracescore.store.database import Database, Transaction
 from tracescore.store.ledger.schema import CLOSED_TRACES
 from tracescore.store.ledger.table import TableStore
 
 PLAIN_TRAFFIC_SECONDS = 2 * 3600
 """How long a trace in which no run closed is remembered."""
 
-_MEMORIES = select(*CLOSED_TRACES.c["trace_id", "memory"]).where(CLOSED_TRACES.c.trace_id.in_(VALUES))
+_COLUMNS = ("trace_id", "memory")
 
 
 class ClosedTraces(TableStore):
@@ -35,13 +33,13 @@ class ClosedTraces(TableStore):
 
     def already_added(self, transaction: Transaction, memories: Mapping[bytes, TraceMemory]) -> set[bytes]:
         """The traces for which this very memory has been added before."""
-        rows = transaction.rows_among(_MEMORIES, list(memories))
+        rows = transaction.bulk_select(_COLUMNS, CLOSED_TRACES.c.trace_id, list(memories))
         packed = {trace_id: memory.pack() for trace_id, memory in memories.items()}
         return {trace_id for trace_id, stored in rows if stored == packed[trace_id]}
 
     def recall(self, trace_ids: Sequence[bytes]) -> dict[bytes, TraceMemory]:
         with self._database.reading() as transaction:
-            rows = transaction.rows_among(_MEMORIES, trace_ids)
+            rows = transaction.bulk_select(_COLUMNS, CLOSED_TRACES.c.trace_id, trace_ids)
         memories: dict[bytes, TraceMemory] = {}
         for trace_id, packed in rows:
             memories.setdefault(trace_id, TraceMemory()).update(TraceMemory.unpack(packed))

@@ -38,10 +38,9 @@ class Backlog(NamedTuple):
     oldest_pending: float | None = None
 
 
-_BATCHES = select(*OUTBOX.c["id", "scores", "created_at", "due_at", "waiting_since", "refusal"]).order_by(OUTBOX.c.id)
-_BATCHES_BY_ID = _BATCHES.where(OUTBOX.c.id.in_(VALUES))
+_COLUMNS = ("id", *ScoreBatch._fields)
+_BATCHES = select(*OUTBOX.c[_COLUMNS]).order_by(OUTBOX.c.id)
 _DELETE_BY_ID = OUTBOX.delete().where(OUTBOX.c.id.in_(VALUES))
-_INSERT = OUTBOX.insert()
 _PENDING = OUTBOX.c.refusal.is_(None)
 _BACKLOGS = select(
     OUTBOX.c.destination,
@@ -74,7 +73,7 @@ class Outbox(WorkStore):
         while ids := self._ready(destination, now):
             if claimed := self._fleet.claim(OUTBOX, ids):
                 with self._database.reading() as transaction:
-                    rows = transaction.rows_among(_BATCHES_BY_ID, claimed)
+                    rows = sorted(transaction.bulk_select(_COLUMNS, OUTBOX.c.id, claimed))
                 return {row_id: ScoreBatch(unpack_scores(packed), *rest) for row_id, packed, *rest in rows}
         return {}
 
@@ -137,9 +136,7 @@ def _refused_by(destination: str) -> ColumnElement[bool]:
 
 
 def _insert(transaction: Transaction, destinations: Sequence[str], batch: ScoreBatch) -> None:
-    row = batch._asdict() | {
-        "scores": pack_scores(batch.scores),
-        "score_count": len(batch.scores),
-        "refusal": batch.refusal and storable(batch.refusal, MAX_REFUSAL),
-    }
-    transaction.execute_each(_INSERT, [row | {"destination": destination} for destination in destinations])
+    refusal = batch.refusal and storable(batch.refusal, MAX_REFUSAL)
+    row = (len(batch.scores), pack_scores(batch.scores), *batch._replace(refusal=refusal)[1:])
+    columns = ("destination", "score_count", *ScoreBatch._fields)
+    transaction.bulk_insert(OUTBOX, columns, [(destination, *row) for destination in destinations])

@@ -26,7 +26,6 @@ class RecordedRun(NamedTuple):
 
 
 _NEW_COLUMNS = ("trace_id", "span_id", "agent", "counted_at", "ended_at", "late_spans", "conversation_id", "dimensions")
-_TIMES = select(*RUNS.c["trace_id", "span_id", "counted_at"]).where(RUNS.c.trace_id.in_(VALUES))
 _UPDATE_ONE = RUNS.update().where(and_(RUNS.c.trace_id == bindparam("trace"), RUNS.c.span_id == bindparam("span")))
 _RAISE_KEEP_CHANCE = _UPDATE_ONE.where(
     or_(RUNS.c.keep_chance.is_(None), RUNS.c.keep_chance < bindparam("chance"))
@@ -46,7 +45,8 @@ class Runs(TableStore):
 
     def times(self, transaction: Transaction, keys: Iterable[RunKey]) -> dict[RunKey, float]:
         """When each recorded run of these runs' traces counts."""
-        rows = transaction.rows_among(_TIMES, list({trace_id for trace_id, _ in keys}))
+        trace_ids = list({trace_id for trace_id, _ in keys})
+        rows = transaction.bulk_select(("trace_id", "span_id", "counted_at"), RUNS.c.trace_id, trace_ids)
         return {(trace_id, span_id): time for trace_id, span_id, time in rows}
 
     def add(self, transaction: Transaction, subjects: Iterable[Subject], times: Mapping[RunKey, float]) -> None:
