@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from tracescore.common.text import storable
+from tracescore.core.run import Gap
+from tracescore.core.score import Verdict
 
 _MOST_LISTED = 8
 
@@ -16,6 +18,10 @@ def listed(phrases: Iterable[str], separator: str = ", ") -> str:
     distinct = list(dict.fromkeys(phrases))
     rest = len(distinct) - _MOST_LISTED
     return separator.join(distinct[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def skip_for(gap: Gap) -> Verdict:
+    return Verdict.skipped(f"{gap.why}; to fix: {gap.remedy}", reason=gap.reason)
 
 
 def tool_name(name: str) -> str:

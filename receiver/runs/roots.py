@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from tracescore.core.conventions import ROOT_NAMES
+from tracescore.core.conventions import ROOT_NAMES, may_have_lost_role
 from tracescore.core.otlp.span import Role, Span
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
@@ -90,6 +90,10 @@ def group_by_run(
 
 def shows_an_agent(spans: Sequence[Span]) -> bool:
     return any(span.role is not Role.OTHER or has_named_root(span) for span in spans)
+
+
+def _may_be_a_call(span: Span) -> bool:
+    return span.role in (Role.MODEL, Role.TOOL) or may_have_lost_role(span)
 
 
 def _with_selectors(grouping: Grouping, selected: Mapping[bytes, SpanSelector]) -> Grouping:
@@ -207,7 +211,7 @@ class _Walk:
                 context.members.append(span)
                 if context.under_local_root:
                     self.grouping.under_local_root.add(span.span_id)
-                if context.loose_calls is not None and span.role in (Role.MODEL, Role.TOOL):
+                if context.loose_calls is not None and _may_be_a_call(span):
                     context.loose_calls.append(span)
                 if span.span_id in unvisited:
                     pending.append((unvisited.pop(span.span_id), context))

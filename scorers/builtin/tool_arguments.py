@@ -10,11 +10,12 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from tracescore.core.calls import ToolCall
 from tracescore.core.run import Run
+from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Label, Verdict
 from tracescore.core.selector import name_matches
 from tracescore.scorers.base import Lane
 from tracescore.scorers.builtin.argument_schemas import ArgumentSchema, UnusableSchema
-from tracescore.scorers.builtin.tools import Glob, Globs, ToolScorer, is_one_of
+from tracescore.scorers.builtin.tools import Glob, Globs, ToolScorer
 from tracescore.scorers.wording import counted, listed, tool_name
 
 Captured = dict[str, dict[str, dict[str, Any]]]

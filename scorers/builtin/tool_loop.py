@@ -6,8 +6,9 @@ from collections import Counter
 from pydantic import Field
 
 from tracescore.core.run import Run
+from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Verdict
-from tracescore.scorers.builtin.tools import Globs, ToolScorer, is_one_of
+from tracescore.scorers.builtin.tools import Globs, ToolScorer
 from tracescore.scorers.wording import counted, listed, tool_name
 
 

@@ -8,10 +8,9 @@ from pydantic import BeforeValidator, Field
 
 from tracescore.core.calls import ToolCall
 from tracescore.core.run import Run
-from tracescore.core.score import Verdict
-from tracescore.core.selector import name_matches
+from tracescore.core.score import Label, Verdict
 from tracescore.scorers.base import Scorer
-from tracescore.scorers.wording import counted
+from tracescore.scorers.wording import counted, skip_for
 
 Glob = Annotated[str, Field(min_length=1)]
 Globs = Annotated[
@@ -22,20 +21,20 @@ Globs = Annotated[
 
 
 class ToolScorer(Scorer):
-    needs_every_call = True
+    """Scores the calls that are there. If others may be missing, a verdict stands only if they could not change it."""
 
     def score(self, run: Run) -> Verdict:
-        if run.tool_calls_missing:
-            return Verdict.skipped("the run's tool calls were not captured", reason="tool_calls_missing")
-        return self.score_calls(run)
+        verdict = self.score_calls(run)
+        gap = run.gap("tool_calls")
+        return skip_for(gap) if gap and verdict.label is not self.certain_label else verdict
 
     @abstractmethod
-    def score_calls(self, run: Run) -> Verdict:
-        """Only for a run whose tool calls were captured, though it may have made none."""
+    def score_calls(self, run: Run) -> Verdict: ...
 
-
-def is_one_of(call: ToolCall, globs: Iterable[str]) -> bool:
-    return bool(call.name) and any(name_matches(call.name, glob) for glob in globs)
+    @property
+    def certain_label(self) -> Label | None:
+        """The label that rests only on calls which were seen."""
+        return Label.FAIL
 
 
 def skip_if_unnamed(calls: Iterable[ToolCall]) -> Verdict | None:

@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 
 from tracescore.core.calls import ToolCall
 from tracescore.core.run import Run
-from tracescore.core.score import Verdict
-from tracescore.scorers.builtin.tools import Glob, Globs, ToolScorer, is_one_of, skip_if_unnamed
+from tracescore.core.run.tool_calls import is_one_of
+from tracescore.core.score import Label, Verdict
+from tracescore.scorers.builtin.tools import Glob, Globs, ToolScorer, skip_if_unnamed
 from tracescore.scorers.wording import counted, listed, tool_name
 
 
@@ -27,6 +28,10 @@ class Trajectory(ToolScorer):
         if not self.expected and self.mode != "exact":
             raise ValueError("an empty 'expected' passes every run; to expect no calls, add 'mode: exact'")
         return self
+
+    @property
+    def certain_label(self) -> Label | None:
+        return None if self.mode == "exact" else Label.PASS
 
     def score_calls(self, run: Run) -> Verdict:
         calls = [call for call in run.tool_calls if not is_one_of(call, self.ignore)]

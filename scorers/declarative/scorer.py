@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from tracescore.common.numbers import as_number
 from tracescore.core.otlp.span import Span
-from tracescore.core.run import Run
+from tracescore.core.run import Fact, Gap, Run
+from tracescore.core.run.evidence import DROPPED_ATTRIBUTES
 from tracescore.core.score import Label, Verdict
 from tracescore.scorers.base import Lane, Scorer
 from tracescore.scorers.declarative.check import Check
@@ -16,13 +17,11 @@ from tracescore.scorers.declarative.where import ROOT, Where
 from tracescore.scorers.expressions.expression import Expression, Undecided
 from tracescore.scorers.wording import counted
 
-_RUN_TOTALS = {
+_RUN_TOTALS: dict[str, Fact] = {
     "gen_ai.usage.input_tokens": "input_tokens",
     "gen_ai.usage.output_tokens": "output_tokens",
     "fullsend.cost_usd": "cost_usd",
 }
-_FROM_EVERY_SPAN = {*_RUN_TOTALS.values(), "model_calls", "tool_calls", "outcome", "output"}
-_INCOMPLETE = Verdict.skipped("some spans never arrived", reason="incomplete")
 
 
 class Declarative(Scorer):
@@ -68,11 +67,11 @@ class Declarative(Scorer):
 
 def _run_check(check: Check, where: Where, run: Run) -> Verdict:
     if check.expr:
-        verdict = _evaluate(Expression.of(check.expr), run)
-    else:
-        verdict = (_count if check.counts_spans else _assert)(check, where, run)
-    if verdict.label is Label.PASS and run.incomplete and _rests_on_every_span(check, where, run):
-        return _INCOMPLETE
+        return _evaluate(Expression.of(check.expr), run)
+    verdict = (_count if check.counts_spans else _assert)(check, where, run)
+    gap = _total_gap(check, run) if where.is_root else _selection_gap(where, run)
+    if gap and verdict.label is not _certain_label(check, where):
+        return Verdict.skipped(gap.why, reason=gap.reason)
     return verdict
 
 
@@ -84,8 +83,6 @@ def _evaluate(expression: Expression, run: Run) -> Verdict:
 
 
 def _count(check: Check, where: Where, run: Run) -> Verdict:
-    if where.is_about_tools and run.tool_calls_missing:
-        return Verdict.skipped("the run's tool calls were not captured", reason="tool_calls_missing")
     count = len(where.select(run))
     if check.in_range(count):
         return Verdict.passed()
@@ -95,8 +92,11 @@ def _count(check: Check, where: Where, run: Run) -> Verdict:
 def _assert(check: Check, where: Where, run: Run) -> Verdict:
     spans = where.select(run)
     if not spans:
-        return (Verdict.failed if check.kind == "exists" else Verdict.skipped)("no span matches", reason="no_span")
-    tally = Counter(check.holds(partial(_read, run, span)) for span in spans)
+        surely_none = where.is_root or not _selection_gap(where, run)
+        return (Verdict.failed if check.kind == "exists" and surely_none else Verdict.skipped)(
+            "no span matches", reason="no_span"
+        )
+    tally = Counter(_holds(check, run, span) for span in spans)
     if tally[True] >= (1 if where.match == "any" else len(spans)):
         return Verdict.passed()
     if tally[False] >= (len(spans) if where.match == "any" else 1):
@@ -106,18 +106,39 @@ def _assert(check: Check, where: Where, run: Run) -> Verdict:
     return Verdict.skipped(f"{check.operand} {problem}", reason="missing_data")
 
 
+def _holds(check: Check, run: Run, span: Span) -> bool | None:
+    if span.dropped_attributes and check.attribute and _read(run, span, check.attribute) is None:
+        return None
+    return check.holds(partial(_read, run, span))
+
+
 def _read(run: Run, span: Span, key: str) -> object:
     return getattr(run, _RUN_TOTALS[key]) if span is run.root and _is_summed(span, key) else span.get(key)
 
 
-def _is_summed(root: Span, key: str | None) -> bool:
-    return key is not None and key in _RUN_TOTALS and as_number(root.get(key)) is None
+def _is_summed(root: Span, key: str) -> bool:
+    return key in _RUN_TOTALS and as_number(root.get(key)) is None
 
 
-def _rests_on_every_span(check: Check, where: Where, run: Run) -> bool:
-    """Whether a span that never arrived could have turned the check's pass into a fail."""
-    if check.expr:
-        return not _FROM_EVERY_SPAN.isdisjoint(Expression.of(check.expr).fields)
-    if where.is_root and run.root:
-        return any(_is_summed(run.root, key) for key in (check.attribute, check.numerator, check.denominator))
-    return check.kind == "count_lte" if check.counts_spans else where.match != "any"
+def _total_gap(check: Check, run: Run) -> Gap | None:
+    """For a check on the root: why a total of the run that it reads is only a lower bound."""
+    keys = [key for key in (check.attribute, check.numerator, check.denominator) if key]
+    totals = [_RUN_TOTALS[key] for key in keys if run.root and _is_summed(run.root, key)]
+    gaps = (run.gap(total) for total in totals if getattr(run, total) is not None)
+    return None if check.kind == "exists" else next(filter(None, gaps), None)
+
+
+def _selection_gap(where: Where, run: Run) -> Gap | None:
+    """Why there may have been more spans than `where` finds."""
+    if any(span.dropped_attributes and key not in span for key in where.attributes for span in run.spans):
+        return DROPPED_ATTRIBUTES
+    return run.gap("tool_calls" if where.is_about_tools else "spans")
+
+
+def _certain_label(check: Check, where: Where) -> Label | None:
+    """The label that more spans, or a larger total, could not change."""
+    if where.is_root or check.counts_spans:
+        if check.kind in ("value_lte", "count_lte"):
+            return Label.FAIL
+        return Label.PASS if check.kind in ("value_gte", "count_gte") else None
+    return {"all": Label.FAIL, "any": Label.PASS}.get(where.match)

@@ -36,7 +36,7 @@ def score_runs(
     started: deque[_Started] = deque()
     for run, manifest in work:
         scoring = score_inline(run, manifest, sampling=sampling)
-        pending = [_start(pool, scoring.subject, measurement, run) for measurement in scoring.deferred]
+        pending = [_start(pool, scoring.subject, measurement, scoring.run) for measurement in scoring.deferred]
         started.append(_Started(run, manifest, scoring.scores, pending))
         while started and (len(started) > RUNS_AHEAD or all(future.done() for future in started[0].pending)):
             yield started.popleft().result()

@@ -18,6 +18,8 @@ _CUT_SHORT = {
 class Scoring:
     """The scores that a run has so far, and those still to come."""
 
+    run: Run
+    """As the manifest has it read."""
     subject: Subject
     scores: list[Score] = field(default_factory=list)
     deferred: list[Measurement] = field(default_factory=list)
@@ -26,7 +28,8 @@ class Scoring:
 
 def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scoring:
     """Give every score that needs no waiting, and list the measurements that do."""
-    scoring, failed = Scoring(Subject.of(run)), set[str]()
+    run = manifest.read(run)
+    scoring, failed = Scoring(run, Subject.of(run)), set[str]()
     for measurement in manifest.measurements:
         if sampling and not measurement.samples(run.trace_id):
             continue

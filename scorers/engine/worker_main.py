@@ -8,15 +8,17 @@ from functools import partial
 
 from tracescore.core.run import Run
 from tracescore.core.run.packing import unpack_run
-from tracescore.core.score import Verdict
+from tracescore.core.score import Label, Verdict
 from tracescore.scorers.base import Scorer
 from tracescore.scorers.child_process import LOAD_SECONDS, Parent, time_limit
 from tracescore.scorers.configuring import configure
 from tracescore.scorers.custom.importing import UserModule, import_user_module
 from tracescore.scorers.custom.scorer import CustomScorer
 from tracescore.scorers.custom.sources import Sources
+from tracescore.scorers.custom.watching import overlooked_gap, watched
 from tracescore.scorers.engine.evaluation import evaluate, raised, storable_fields
 from tracescore.scorers.manifests.measurement import Measurement
+from tracescore.scorers.wording import skip_for
 
 
 class _Loaded:
@@ -37,14 +39,17 @@ class _Loaded:
 
 
 def _call(scorer: Scorer, run: Run) -> object:
-    verdict = scorer.skip_early(run)
+    read: set[str] = set()
+    verdict = scorer.skip_early(seen := watched(run, read))
     if verdict is None:
-        verdict = scorer.score(run)
+        verdict = scorer.score(seen)
     if not isinstance(verdict, Verdict):
         return None
     # Each field is read once, so that a subclass cannot show one thing to the check and another to the ledger.
     details = dict(given) if isinstance(given := verdict.details, Mapping) else given
-    return Verdict(verdict.label, verdict.explanation, verdict.value, verdict.reason, details)
+    verdict = Verdict(verdict.label, verdict.explanation, verdict.value, verdict.reason, details)
+    gap = overlooked_gap(run, read) if verdict.label is Label.PASS else None
+    return skip_for(gap) if gap else verdict
 
 
 def _score(scorer: Scorer, run: Run) -> object:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 from tracescore.common.text import did_you_mean
 from tracescore.core.run import Run
 from tracescore.scorers.expressions.outline import Outline
+from tracescore.scorers.expressions.possibilities import gaps_in, possible_views
 from tracescore.scorers.expressions.view import FIELD_TYPES, view_of
 
 _COMPILER_ERROR = re.compile(r"ERROR: <input>:-?\d+:-?\d+: (.*)")
@@ -54,15 +55,27 @@ class Expression:
 
     def evaluate(self, run: Run) -> bool | Undecided:
         view = view_of(run, self.fields, self._outline.words)
-        try:
-            result = self._program.eval(data={"run": view}).value()
-        except RuntimeError as error:
-            result = str(error)
-        if isinstance(result, bool):
+        result, gaps = self._result(view), gaps_in(run, self.fields)
+        others = possible_views(view, gaps, self._outline.numbers)
+        if isinstance(result, bool) and all(self._result(other) is result for other in others):
             return result
+        if partial := [gap for name, gap in gaps.items() if name in view]:
+            return Undecided(partial[0].why, partial[0].reason)
         if absent := sorted(self.fields - view.keys()):
             return Undecided(f"{', '.join(f'run.{name}' for name in absent)} not captured", "missing_data")
         return _undecided(str(result))
+
+    def is_true_as_captured(self, run: Run) -> bool:
+        """Whether it is true of what is there, even if that is only a part."""
+        return self._result(view_of(run, self.fields, self._outline.words)) is True
+
+    def _result(self, view: dict[str, Any]) -> object:
+        """True, false, or the evaluator's complaint."""
+        try:
+            known = {name: value for name, value in view.items() if value is not None}
+            return self._program.eval(data={"run": known}).value()
+        except RuntimeError as error:
+            return str(error)
 
 
 def _undecided(message: str) -> Undecided:

@@ -9,6 +9,7 @@ _TOKEN = re.compile(
     | \w+ | \S""",
     re.VERBOSE | re.DOTALL,
 )
+_NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?:\.\d+)?(?:[eE][+-]?\d{1,2})?")
 _LOOPS = {"all", "exists", "exists_one"}
 # `filter` and `map` copy their result at every step. The others can multiply two lengths.
 _SUPERLINEAR = {"filter", "map", "replace", "join", "format", "indexOf", "lastIndexOf"}
@@ -21,6 +22,7 @@ class Outline:
         # Each token with the three after it.
         windows = [[*tokens[index : index + 4], "", "", ""][:4] for index in range(len(tokens))]
         self.words = frozenset(re.findall(r"\w+", source))
+        self.numbers = frozenset(map(float, _NUMBER.findall(source)))
         self.fields = frozenset(
             field if dot == "." else ""
             for before, (token, dot, field, _) in zip(["", *tokens], windows, strict=False)

@@ -4,6 +4,7 @@ from collections.abc import Set
 from typing import Any
 
 from tracescore.common.text import storable
+from tracescore.core.calls import ToolCall
 from tracescore.core.run import Run
 
 FIELD_TYPES = {
@@ -12,6 +13,7 @@ FIELD_TYPES = {
     "agent": "string",
     "convention": "string",
     "outcome": "string",
+    "paused": "bool",
     "input": "string",
     "output": "string",
     "input_tokens": "int",
@@ -23,7 +25,7 @@ FIELD_TYPES = {
     "tool_calls": "list<map<string,dyn>>",
 }
 _MODEL_CALL = ("model", "provider", "input_tokens", "output_tokens", "stopped_for_tools")
-_TOOL_CALL = ("name", "call_id", "arguments", "result")
+_TOOL_CALL = ("name", "call_id", "arguments", "result", "ran")
 _MAX_DEPTH = 64
 
 
@@ -40,14 +42,15 @@ def _field(run: Run, name: str, words: Set[str]) -> object:
             # Every agent calls a model, so none means that the calls were not captured.
             return [_call(call, _MODEL_CALL, words) for call in run.model_calls] or None
         case "tool_calls":
-            return None if run.tool_calls_missing else [_call(call, _TOOL_CALL, words) for call in run.tool_calls]
+            return [_call(call, _TOOL_CALL, words) for call in run.tool_calls]
         case "cost_usd":
             return None if run.cost_usd is None else float(run.cost_usd)
     return _representable(getattr(run, name))
 
 
 def _call(call: Any, keys: tuple[str, ...], words: Set[str]) -> dict[str, object]:
-    view = {"error": _representable(call.error)}
+    error_unknown = "error" in words and isinstance(call, ToolCall) and call.succeeded is None
+    view = {} if error_unknown else {"error": _representable(call.error)}
     for key in keys:
         if key in words and (value := getattr(call, key)) is not None and (value or key != "name"):
             view[key] = _representable(value)

@@ -49,27 +49,33 @@ def _largest(low: int, high: int, fits: Callable[[int], bool]) -> int | None:
 
 
 def _document(run: Run, definitions: bool) -> dict[str, Any]:
-    document: dict[str, Any] = {"agent_instructions": _instructions(run), "user_request": run.input or _NOT_CAPTURED}
+    document: dict[str, Any] = {"agent_instructions": run.instructions, "user_request": run.input or _NOT_CAPTURED}
     if definitions:
         called = {call.name for call in run.tool_calls}
         tools = sorted(run.tool_definitions.values(), key=lambda tool: tool.name not in called)[:MAX_DEFINITIONS]
         document["tool_definitions"] = [vars(tool) for tool in tools]
     document |= {
         "tool_calls": [_call(number, call) for number, call in enumerate(run.tool_calls, 1)],
-        "final_answer": run.output or ("(none: the run failed)" if run.outcome == "error" else _NOT_CAPTURED),
+        "retrieval_tool_results": run.documents or None,
+        "final_answer": _answer(run),
         "outcome": run.outcome,
     }
     return {key: value for key, value in document.items() if value is not None}
 
 
-def _instructions(run: Run) -> str | None:
-    sent = run.content(run.model_calls[0].span).sent if run.model_calls else None
-    return "\n".join(message.text for message in sent or () if message.role == "system" and message.text) or None
+def _answer(run: Run) -> str:
+    if run.output is not None or run.gap("output"):
+        return run.output or _NOT_CAPTURED
+    if run.outcome == "error":
+        return "(none: the run failed)"
+    return "(none: the run waits for a person)" if run.paused else "(none: the run ended on a tool call)"
 
 
 def _call(number: int, call: ToolCall) -> dict[str, Any]:
     arguments, result = (_NOT_CAPTURED if value is None else value for value in (call.arguments, call.result))
     entry = {"number": number, "tool": call.name[:SHORTEST_TEXT], "arguments": arguments, "result": result}
+    if call.ran is False:
+        entry["result"] = "(none: the call was denied or waits for approval, and did not run)"
     return entry | ({"error": call.error[:SHORTEST_TEXT]} if call.error else {})
 
 

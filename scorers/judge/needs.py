@@ -5,26 +5,28 @@ from typing import Literal
 
 from tracescore.core.run import Run
 from tracescore.core.score import Verdict
+from tracescore.scorers.wording import skip_for
 
 Need = Literal["request", "answer", "tool_calls", "tool_arguments", "tool_results", "tool_definitions"]
 
 _MET: dict[Need, Callable[[Run], bool]] = {
-    "request": lambda run: run.input is not None,
+    "request": lambda run: not run.gap("input"),
     # A failed run has no answer, which is for the judge to weigh.
     "answer": lambda run: run.output is not None or run.outcome == "error",
-    "tool_calls": lambda run: bool(run.tool_calls),
-    "tool_arguments": lambda run: all(call.arguments is not None for call in run.tool_calls),
-    "tool_results": lambda run: all(call.result is not None or call.error for call in run.tool_calls),
+    # A retriever is a tool in all but name.
+    "tool_calls": lambda run: bool(run.tool_calls or run.documents),
+    "tool_arguments": lambda run: not run.gap("tool_arguments"),
+    "tool_results": lambda run: not run.gap("tool_results"),
     "tool_definitions": lambda run: any(call.name in run.tool_definitions for call in run.tool_calls),
 }
 
 
 def unmet(run: Run, needs: Iterable[Need]) -> Verdict | None:
-    in_tools = any(call.arguments is not None or call.result is not None for call in run.tool_calls)
-    if run.input is None and run.output is None and not in_tools:
-        return Verdict.skipped("no message content was captured; switch on content capture", reason="no_content")
-    if run.tool_calls_missing:
-        return Verdict.skipped("the agent called tools, but the calls were not captured", reason="tool_calls_missing")
+    if not run.has_content and (gap := run.gap("input")):
+        return Verdict.skipped(f"no message content was captured; {gap.remedy}", reason="no_content")
+    # A judge reads what it is shown as all that happened, and would fail a run for a call that was only lost.
+    if gap := run.gap("tool_calls"):
+        return skip_for(gap)
     if need := next((need for need in needs if not _MET[need](run)), None):
         return Verdict.skipped(
             f"this judge needs the run's {need.replace('_', ' ')}, and the run lacks that", reason=f"no_{need}"

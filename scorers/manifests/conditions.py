@@ -47,7 +47,7 @@ class Condition(Options):
     not_convention: ConventionName | None = Field(None, description="The run is in any other dialect.")
     failed: tuple[str, ...] = Field((), description="One of these measurements, listed earlier, failed the run.")
     captured: tuple[Capture, ...] = Field((), description="The run's telemetry holds each of these.")
-    expr: QuickSource | None = Field(None, description="This CEL expression is known to be true of the run.")
+    expr: QuickSource | None = Field(None, description="This CEL expression is true of what was captured.")
 
     def holds(self, run: Run, failed: Set[str]) -> bool:
         if self.convention not in (None, run.convention) or self.not_convention == run.convention:
@@ -56,4 +56,4 @@ class Condition(Options):
             return False
         if not all(_CAPTURED[capture](run) for capture in self.captured):
             return False
-        return self.expr is None or Expression.of(self.expr).evaluate(run) is True
+        return self.expr is None or Expression.of(self.expr).is_true_as_captured(run)

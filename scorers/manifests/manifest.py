@@ -1,7 +1,7 @@
 """One manifest file: an agent and its measurements."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints
@@ -9,6 +9,7 @@ from pydantic import Field, StringConstraints
 from tracescore.common.options import Options
 from tracescore.common.text import did_you_mean
 from tracescore.common.yaml_file import YamlFile
+from tracescore.core.run import Run
 from tracescore.core.selector import SpanSelector
 from tracescore.scorers.configuring import InvalidMeasurement
 from tracescore.scorers.custom.loader import CustomLoader
@@ -25,7 +26,14 @@ class ManifestKeys(Options):
     )
     root: SpanSelector | None = Field(None, description="Spans that start a run as soon as they arrive.")
     judge: JudgeEndpoint | None = Field(None, description="The model for every judge that names none of its own.")
+    log_tools: tuple[str, ...] = Field(
+        (), description="Tools that read logs or run programs: an error's text in their result is no failed call."
+    )
     measurements: list[dict[str, Any]]
+
+    def reading(self) -> dict[str, Any]:
+        """Those of the keys that change how a run is read which are given."""
+        return self.model_dump(mode="json", include={"log_tools"}, exclude_defaults=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +44,7 @@ class Manifest:
     root: SpanSelector | None
     measurements: tuple[Measurement, ...]
     file: YamlFile
+    log_tools: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, file: YamlFile, loader: CustomLoader | None = None) -> Self:
@@ -51,8 +60,12 @@ class Manifest:
                 _check_against_earlier(measurement, measurements)
             except InvalidMeasurement as error:
                 raise file.error(["measurements", index, *error.place], error.problem) from None
-            measurements.append(measurement)
-        return cls(keys.agent, keys.root, tuple(measurements), file)
+            measurements.append(replace(measurement, reading=keys.reading()))
+        return cls(keys.agent, keys.root, tuple(measurements), file, keys.log_tools)
+
+    def read(self, run: Run) -> Run:
+        """The run as this manifest's scorers see it."""
+        return run if run.log_tools == self.log_tools else replace(run, log_tools=self.log_tools)
 
     def warnings(self) -> list[str]:
         """What loads, so that a newer release's manifest does, but is probably a mistake."""

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -55,6 +55,8 @@ class Measurement:
     """None when this release does not know the scorer."""
     entry: Mapping[str, Any]
     folder: Path
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """How its manifest has runs read, which can move a verdict as its own rules can."""
 
     @classmethod
     def parse(
@@ -125,9 +127,9 @@ class Measurement:
 
     @cached_property
     def digest(self) -> str:
-        """Of the scorer's rules, its code and `only_if`. A manifest's comments, layout and sampling do not move it."""
+        """Of the scorer's rules, its code, `only_if` and `reading`. Comments, layout and sampling do not move it."""
         condition = self.header.only_if.model_dump(mode="json", exclude_defaults=True) if self.header.only_if else {}
-        return _digest([self.scorer_digest, condition, *self._code_digest])
+        return _digest([self.scorer_digest, condition, self.reading, *self._code_digest])
 
     @property
     def _code_digest(self) -> list[str | None]:

@@ -39,6 +39,11 @@ def test_a_run_is_shown_as_a_tree_under_its_facts(inspect):
         '  ├─ execute_tool get_status  [tool]  get_status({"service": "checkout"}) → "healthy"',
         "  └─ chat small-model  [model]  small-model, 100 in, 10 out",
         "",
+        "  whole      spans, outcome, input, output, model_calls, input_tokens, output_tokens, tool_calls,"
+        " tool_arguments, tool_results",
+        "  not whole  cost_usd: no cost was captured",
+        "             To fix: record gen_ai.usage.cost on each model span; few frameworks do",
+        "",
     ]
 
 
@@ -47,8 +52,8 @@ def test_json_has_the_documented_fields(inspect):
     [run] = json_lines(inspect(trace, "--json"))
 
     assert list(run) == [
-        *("trace_id", "span_id", "agent", "convention", "outcome", "input", "output"),
-        *("input_tokens", "output_tokens", "cost_usd", "duration_s", "model_calls", "tool_calls"),
+        *("trace_id", "span_id", "agent", "convention", "outcome", "paused", "input", "output"),
+        *("input_tokens", "output_tokens", "cost_usd", "duration_s", "model_calls", "tool_calls", "gaps"),
     ]
     assert run["tool_calls"] == [
         {
@@ -57,6 +62,7 @@ def test_json_has_the_documented_fields(inspect):
             "arguments": {"service": "checkout"},
             "result": "healthy",
             "error": None,
+            "ran": True,
             "span_id": trace.spans[2].span_id.hex(),
         }
     ]
@@ -122,8 +128,17 @@ def test_what_was_not_captured_is_listed(inspect):
     trace.chat(trace.agent(), {"gen_ai.response.finish_reasons": ["tool_calls"]})
     report = inspect(trace)
 
-    assert "so the tool scorers skip" in report
-    assert "Switch on content capture" in report
+    assert "tool_calls: a model stopped to call a tool, and the call was not captured" in report
+    assert "switch on content capture" in report
+
+
+def test_it_never_advises_switching_on_content_that_is_there(inspect):
+    trace = genai_trace(answer=None)
+    assert "switch on content" not in inspect(trace)
+
+    trace.spans[-1].dropped_attributes_count = 9
+    assert "OTEL_ATTRIBUTE_COUNT_LIMIT" in inspect(trace)
+    assert "switch on content" not in inspect(trace)
 
 
 def test_telemetry_cannot_drive_the_terminal(inspect):

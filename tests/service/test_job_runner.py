@@ -40,7 +40,7 @@ class Runner:
 
     def enqueue(self, run, manifest, /, **damage):
         entry = Entry()
-        self.jobs.enqueue([(run, score_inline(run, manifest))], entry)
+        self.jobs.enqueue([score_inline(run, manifest)], entry)
         assert entry.jobs
         entry.jobs[:] = [job._replace(**damage) for job in entry.jobs]
         self._recorder.commit(entry)

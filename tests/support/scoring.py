@@ -7,7 +7,7 @@ def run_calling(*calls, attributes=None, **flags):
     """A call is a tool's name, or (name, arguments), or (name, arguments, error)."""
     trace = Trace()
     root = trace.agent()
-    trace.chat(root, attributes)
+    trace.chat(root, {"gen_ai.response.finish_reasons": ["stop"]} | (attributes or {}))
     for call in calls:
         name, arguments, error = (*((call,) if isinstance(call, str) else call), None, None)[:3]
         trace.tool(name, root, arguments=arguments, error=error)

@@ -88,6 +88,8 @@ class Trace:
             "gen_ai.tool.call.result": result,
             "error.type": error,
         }
+        # By default it ends before the next span starts.
+        fields.setdefault("end", fields.get("start", len(self.spans) / 1000) + 0.0005)
         return self.span(f"execute_tool {name}", parent, own | (attributes or {}), failed=bool(error), **fields)
 
     def fullsend(self, agent="triage", parent=None, attributes=None, *, tools=2, unmatched=False, iterations=1):
@@ -158,7 +160,8 @@ def genai_trace(answer="Checkout is healthy.", *, tools=("get_status",), agent="
     """An agent that is asked a question, calls `tools` and answers, with content captured."""
     trace = Trace()
     trace.root = trace.agent(agent, attributes=attributes)
-    trace.chat(trace.root, asked="Is checkout healthy?")
+    stop = {"gen_ai.response.finish_reasons": ["tool_calls" if tools else "stop"]}
+    trace.chat(trace.root, stop, asked="Is checkout healthy?")
     for name in tools:
         trace.tool(name, trace.root, arguments={"service": "checkout"}, result="healthy")
     trace.chat(trace.root, asked="Is checkout healthy?", answer=answer)

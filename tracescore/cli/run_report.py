@@ -8,8 +8,9 @@ import click
 from tracescore.cli.span_tree import MAX_SPANS, shown, tool_details, tree_lines
 from tracescore.core.otlp.records import Record
 from tracescore.core.otlp.span import LogRecord, Span
-from tracescore.core.run import Cause, Run, in_start_order
+from tracescore.core.run import Cause, Gap, Run, in_start_order
 from tracescore.core.run.decoding import decode
+from tracescore.core.run.evidence import FACTS
 from tracescore.receiver.files import runs_in
 from tracescore.scorers.manifests.manifest_set import DEFAULT_MANIFEST, Manifests
 
@@ -33,9 +34,9 @@ def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
         "agent": shown(run.agent) if run.agent else "unnamed",
         "convention": run.convention,
         "manifest": _manifest(run, manifests),
-        "outcome": "unknown" if run.duration_s is None else f"{run.outcome} after {run.duration_s:.2f} s",
+        "outcome": "unknown" if run.duration_s is None else f"{_outcome(run)} after {run.duration_s:.2f} s",
         "input": shown(run.input or _ABSENT),
-        "output": shown(run.output or _ABSENT),
+        "output": shown(run.output or (_ABSENT if run.gap("output") else "none")),
         "tokens": f"{_count(run.input_tokens)} in, {_count(run.output_tokens)} out" if _has_tokens(run) else _ABSENT,
         "cost": _ABSENT if run.cost_usd is None else f"${run.cost_usd:.6g}",
         "calls": f"{len(run.model_calls):,} to models, {len(run.tool_calls):,} to tools",
@@ -45,9 +46,15 @@ def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
     yield from (f"  {line}" for line in tree_lines(run))
     for call in [call for call in run.tool_calls if call.span is None][:MAX_SPANS]:
         yield f"  Asked for, with no span: {tool_details(call)}"
-    if notes := [*_obstacles(run), *_gaps(run)]:
+    yield ""
+    yield from _evidence(run)
+    if notes := list(_obstacles(run)):
         yield ""
         yield from (f"  {click.style('!', fg='yellow')} {note}" for note in notes)
+
+
+def _outcome(run: Run) -> str:
+    return "paused for a person" if run.outcome == "ok" and run.paused else run.outcome
 
 
 def _manifest(run: Run, manifests: Manifests) -> str:
@@ -72,23 +79,17 @@ def _obstacles(run: Run) -> Iterator[str]:
             "The spans above this root did not all arrive. The service would wait for them until --abandon-after, and "
             f"`outcome` would skip. To score it at once, give the manifest root: {{name: {_quoted(run.root.name)}}}"
         )
-    if run.incomplete:
-        yield (
-            "Some of the run's spans are missing. The service waits up to 30 s for them; after that, scorers that must "
-            "see every call give a skip in place of a pass. Look for sampling or a full export queue."
-        )
 
 
-def _gaps(run: Run) -> Iterator[str]:
-    if run.tool_calls_missing:
-        yield "Tools were or may have been called, but the calls were not captured, so the tool scorers skip."
-    if blind := sum(call.arguments is None for call in run.tool_calls):
-        yield f"The arguments of {blind:,} of {len(run.tool_calls):,} tool calls were not captured."
-    if run.input is None and run.output is None:
-        yield (
-            "Neither the request nor the answer was captured. Switch on content capture, include the agent's log "
-            "records, and check that no attribute length limit cuts content off. See docs/frameworks.md."
-        )
+def _evidence(run: Run) -> Iterator[str]:
+    """Which facts are whole; then the others, grouped by what is wrong."""
+    by_gap: dict[Gap, list[str]] = {}
+    for fact, gap in run.gaps.items():
+        by_gap.setdefault(gap, []).append(fact)
+    yield f"  {'whole':<11}{', '.join(fact for fact in FACTS if not run.gap(fact)) or 'nothing'}"
+    for gap, facts in by_gap.items():
+        yield f"  {click.style('not whole', fg='yellow')}  {', '.join(facts)}: {gap.why}"
+        yield f"  {'':<11}To fix: {gap.remedy}"
 
 
 def _why_no_run(spans: list[Span], logs: list[LogRecord]) -> str:

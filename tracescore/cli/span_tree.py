@@ -36,6 +36,8 @@ def tree_lines(run: Run) -> Iterator[str]:
 
 def tool_details(call: ToolCall) -> str:
     arguments = "arguments not captured" if call.arguments is None else _value(call.arguments)
+    if call.ran is False:
+        return f"{shown(call.name, 60)}({arguments}) did not run"
     if call.result is None:
         return f"{shown(call.name, 60)}({arguments})" + ("" if call.error else " → result not captured")
     return f"{shown(call.name, 60)}({arguments}) → {_value(call.result)}"

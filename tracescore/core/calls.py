@@ -1,8 +1,9 @@
 """What happened in a run, in the same terms for every dialect. `None` always means "not captured"."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from tracescore.core.otlp.attributes import is_cut_json
 from tracescore.core.otlp.span import Span
 
 
@@ -13,6 +14,8 @@ class ToolRequest:
     name: str
     call_id: str | None = None
     arguments: dict[str, Any] | None = None
+    by_provider: bool = False
+    """The model's provider runs the tool itself, as with a hosted search."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,8 @@ class ToolResult:
     call_id: str | None = None
     content: Any = None
     failed: bool = False
+    withheld: bool = False
+    """The tool did not run: the call was denied, or waits for approval."""
 
     @property
     def error(self) -> str | None:
@@ -38,6 +43,8 @@ class ToolDefinition:
 
 @dataclass(frozen=True, kw_only=True)
 class Message:
+    """One message to or from a model."""
+
     role: str
     """`system`, `user`, `assistant` or `tool`."""
     text: str | None = None
@@ -56,6 +63,16 @@ class Usage:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Response:
+    """A provider's whole response, where an instrumentation keeps it in one value."""
+
+    messages: Messages = None
+    usage: Usage = Usage()
+    finish_reason: str | None = None
+    model: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Content:
     """The messages of one model call or agent invocation."""
 
@@ -66,24 +83,77 @@ class Content:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCall:
+    """One request to a model."""
+
     span: Span
     model: str | None = None
     provider: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    finish_reason: str | None = None
     stopped_for_tools: bool = False
     error: str | None = None
 
 
+Moment = tuple[int, int]
+"""Nanoseconds, then the place among messages that share that time."""
+NO_END = 2**64
+
+
+class Period(NamedTuple):
+    """When a tool call ran. Without a span, all that is known is that it lies somewhere between two messages."""
+
+    start: Moment
+    end: Moment
+    exact: bool = False
+
+    @property
+    def latest_start(self) -> Moment:
+        return self.start if self.exact else self.end
+
+    @property
+    def earliest_end(self) -> Moment:
+        return self.end if self.exact else self.start
+
+
 @dataclass(frozen=True, kw_only=True)
 class ToolCall:
+    """One call to a tool, from its span, the model's request for it, or both."""
+
     name: str
     """Empty when the telemetry does not name the tool."""
     call_id: str | None = None
     arguments: dict[str, Any] | None = None
     result: Any = None
     error: str | None = None
-    """None when no error was recorded."""
+    """None when neither the span nor the result shows an error."""
     span: Span | None = None
     """None when the call is known only from the model's request."""
+    ran: bool | None = True
+    """False when it was denied or waits for approval. None when there is a request, but no span and no result."""
+    by_provider: bool = False
+    alias: str | None = None
+    """The tool's name at its server, where the agent knows it by another."""
+    between: Period | None = None
+    """The messages around a call that has no span."""
+
+    @property
+    def period(self) -> Period:
+        if self.span:
+            return Period((self.span.start_ns, 0), (self.span.end_ns, 0), exact=True)
+        return self.between or Period((0, 0), (NO_END, 0))
+
+    @property
+    def succeeded(self) -> bool | None:
+        """Whether it ran and ended without an error. None when that is unknown."""
+        if self.error is not None or self.ran is False:
+            return False
+        return None if self.ran is None or self.may_hide_error else True
+
+    @property
+    def may_hide_error(self) -> bool:
+        """Whether a part that could have shown an error was cut off."""
+        if self.span and (self.span.is_truncated or (self.result is None and self.span.length_limit())):
+            return True
+        return is_cut_json(self.result)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from tracescore.core.otlp.span import Role
 from tracescore.core.run import Run
+from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Label
 from tracescore.gate.fields import fields_read
 from tracescore.gate.frozen import lacks_tool_calls
 from tracescore.gate.scoring import scorings_of
 from tracescore.gate.settings import GateSettings
-from tracescore.scorers.builtin.tools import is_one_of
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest

@@ -43,6 +43,7 @@ class Evaluator:
                 "agent": self.manifest.agent.casefold(),
                 "root": self.manifest.root and self.manifest.root.model_dump(exclude_defaults=True),
                 "selectors": {name: found for name, each in self.measurements.items() if (found := _selectors(each))},
+                **self.manifest.measurements[0].reading,
             },
         }
 

@@ -8,7 +8,6 @@ import structlog
 from prometheus_client import CollectorRegistry, Gauge
 
 from tracescore.common.clock import Clock
-from tracescore.core.run import Run
 from tracescore.core.run.packing import pack_run, unpack_run
 from tracescore.core.score import Label, Subject
 from tracescore.scorers.engine.evaluation import to_score
@@ -75,11 +74,11 @@ class JobRunner:
             "tracescore_job_backlog_age_seconds", "The age of the oldest that waits.", ["queue"], registry=registry
         )
 
-    def enqueue(self, work: Sequence[tuple[Run, Scoring]], entry: Entry) -> None:
+    def enqueue(self, work: Sequence[Scoring], entry: Entry) -> None:
         """Add a job to the entry for each deferred measurement, or an `error` if its queue is full."""
         queues = self._threads.retry_on_storage_error(self._jobs.queues)
-        for run, scoring in work:
-            packed = pack_run(run)
+        for scoring in work:
+            packed = pack_run(scoring.run)
             for measurement in scoring.deferred:
                 self._measurements.remember(measurement)
                 queue = queue_of(measurement)
@@ -90,7 +89,7 @@ class JobRunner:
                     queues[queue.name] = QueueState(state.jobs + 1, state.size + len(packed))
                 else:
                     verdict = self._pool.queue_full(measurement, state.jobs)
-                    self._recorder.add(entry, run, [to_score(scoring.subject, measurement, verdict)])
+                    self._recorder.add(entry, scoring.run, [to_score(scoring.subject, measurement, verdict)])
 
     def wake(self) -> None:
         self._wakeup.set()

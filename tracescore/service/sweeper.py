@@ -60,7 +60,7 @@ class Sweeper:
         loaded = self._retry_on_storage_error(lambda: self._buffer.load(snapshots))
         entry, manifests, closed = Entry(), self._manifests(), list[Closed]()
         outcomes: list[tuple[Snapshot, Examination]] = []
-        deferred: list[tuple[Run, Scoring]] = []
+        deferred: list[Scoring] = []
         for trace_id, snapshot, records in zip(trace_ids, snapshots, loaded, strict=True):
             result = self._examine(snapshot, records, memories.get(trace_id) or TraceMemory())
             outcomes.append((snapshot, result))
@@ -77,7 +77,7 @@ class Sweeper:
             for run in runs:
                 closed.append(Closed(run.cause, snapshot))
                 if (scoring := self._score(run, manifests, entry)) and scoring.deferred:
-                    deferred.append((run, scoring))
+                    deferred.append(scoring)
         if deferred:
             self._jobs.enqueue(deferred, entry)
         # A crash between these two leaves spans in the buffer that the ledger knows as closed: they are repeats.
@@ -102,5 +102,5 @@ class Sweeper:
             self._metrics.count_run_without_manifest()
             return None
         scoring = score_inline(run, manifest)
-        self._recorder.add(entry, run, scoring.scores)
+        self._recorder.add(entry, scoring.run, scoring.scores)
         return scoring

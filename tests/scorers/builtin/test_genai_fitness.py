@@ -23,13 +23,22 @@ def test_passes(run):
         (run_calling(attributes={"gen_ai.request.model": None}), "model", "gen_ai.request.model"),
         (run_calling(attributes=NO_USAGE), "usage", "include_usage"),
         (run_calling(""), "tool_names", "gen_ai.tool.name"),
-        (run_with_uncaptured_tools(), "tool_spans", "execute_tool"),
+        (run_with_uncaptured_tools(), "tool_spans", "instrument the tools"),
     ],
 )
 def test_says_what_to_switch_on(run, check, advice):
     score = score_with("genai_fitness", run)
-    assert (brief(score), score.value) == (f"fail no_{check}", 0.8)
+    assert (brief(score), score.value) == (f"fail no_{check}", 5 / 6)
     assert advice in score.explanation
+
+
+def test_dropped_attributes_fail_and_name_the_limit():
+    trace = genai_trace()
+    trace.spans[1].dropped_attributes_count = 3
+    score = score_with("genai_fitness", trace.run())
+
+    assert brief(score) == "fail dropped_attributes"
+    assert "OTEL_ATTRIBUTE_COUNT_LIMIT" in score.explanation
 
 
 def test_skips():

@@ -35,7 +35,7 @@ def test_answers(source, expected):
 
 
 def test_uncaptured_tool_calls_are_not_an_empty_list():
-    assert answer("run.tool_calls.size() < 9", run_with_uncaptured_tools()) == "missing_data"
+    assert answer("run.tool_calls.size() < 9", run_with_uncaptured_tools()) == "tool_calls_missing"
 
 
 def test_odd_arguments_do_not_break_evaluation():

@@ -12,7 +12,7 @@ from tracescore.core.conventions.genai import GenAI
 from tracescore.core.conventions.openinference import OpenInference
 from tracescore.core.conventions.openllmetry import OpenLLMetry
 from tracescore.core.conventions.vercel import Vercel
-from tracescore.core.otlp.span import Span
+from tracescore.core.otlp.span import Role, Span
 
 # Raise it once in any release in which the same spans give a different `Run`, or a judge is shown a run differently.
 # `gate pin` records it, and the gate's evidence says when it has changed since.
@@ -46,6 +46,11 @@ def classify(spans: Iterable[Span]) -> None:
 def reader(span: Span) -> Convention:
     """The dialect in which to read a span, even one that is in none."""
     return cast(Convention, span.convention or GENAI)
+
+
+def may_have_lost_role(span: Span) -> bool:
+    """Whether a span that reads as no call may be one, of which the attribute that says so was dropped."""
+    return span.role is Role.OTHER and span.dropped_attributes > 0 and not reader(span).states_role(span)
 
 
 def leading_convention(spans: Iterable[Span]) -> Convention:

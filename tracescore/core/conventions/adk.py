@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tracescore.core.calls import Messages, ToolCall, ToolDefinition
+from tracescore.core.calls import Messages, Response, ToolCall, ToolDefinition
 from tracescore.core.conventions.genai import GenAI
 from tracescore.core.conventions.messages import read_messages
 from tracescore.core.conventions.parts import plain_result, read_definitions
-from tracescore.core.conventions.payloads import json_object, mapping
+from tracescore.core.conventions.payloads import json_object, mapping, string
+from tracescore.core.conventions.provider_bodies import read_response_body
 from tracescore.core.otlp.span import LogRecord, Role, Span
 
 _SCOPE = "gcp.vertex.agent"
@@ -49,7 +50,17 @@ class GoogleADK(GenAI):
         return read_messages(mapping(span.get(_REQUEST)).get("contents"), "user") or super().sent(span, logs)
 
     def received(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
-        return read_messages(mapping(span.get(_RESPONSE)).get("content"), "assistant") or super().received(span, logs)
+        response = self.response(span)
+        return (response and response.messages) or super().received(span, logs)
+
+    def response(self, span: Span) -> Response | None:
+        # It is one of Gemini's candidates, with the usage beside it.
+        candidate = mapping(span.get(_RESPONSE))
+        return read_response_body(candidate | {"candidates": [candidate]}) if candidate else None
+
+    def instructions(self, span: Span, logs: Sequence[LogRecord]) -> str | None:
+        config = mapping(mapping(span.get(_REQUEST)).get("config"))
+        return string(config.get("system_instruction")) or super().instructions(span, logs)
 
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         config = mapping(mapping(span.get(_REQUEST)).get("config"))

@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
 
-from tracescore.core.calls import Messages, ModelCall, ToolCall, ToolDefinition, Usage
+from tracescore.core.calls import Messages, ModelCall, Response, ToolCall, ToolDefinition, Usage
 from tracescore.core.otlp.span import Dialect, LogRecord, Role, Span
+
+_PAUSES = frozenset({"GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred"})
+_CONTROL_FLOW = _PAUSES | {"ParentCommand"}
 
 
 class Convention(Dialect, ABC):
@@ -51,23 +54,58 @@ class Convention(Dialect, ABC):
 
     @abstractmethod
     def answer_tools(self, span: Span) -> Set[str]:
-        """The names under which a model is to give a structured answer, as if it were calling a tool."""
+        """The names, with wildcards, under which a model gives a structured answer as if it were calling a tool."""
+
+    def states_role(self, span: Span) -> bool:
+        """Whether an attribute says what the span is. If not, and some were dropped, it may be anything."""
+        return True
+
+    def hides_provider_calls(self, span: Span) -> bool:
+        """Whether a model's reply can be read, but the part that shows the provider's own tool calls is cut off."""
+        return False
+
+    def response(self, span: Span) -> Response | None:
+        """The provider's whole response to a model call, in a dialect that keeps it in one attribute."""
+        return None
+
+    def instructions(self, span: Span, logs: Sequence[LogRecord]) -> str | None:
+        """The system prompt, where it is recorded apart from the messages."""
+        return None
+
+    def documents(self, span: Span) -> list[str]:
+        """What a retriever's span found."""
+        return []
+
+    def is_guardrail(self, span: Span) -> bool:
+        """Whether the span checks or evaluates the agent, so that models under it do not speak for the agent."""
+        return False
+
+    def is_pause(self, span: Span) -> bool:
+        """Whether the span ended in order to wait for a person."""
+        return any(_class_name(name) in _PAUSES for name in (span.text("error.type"), *span.exceptions[-1:]))
 
     def error(self, span: Span) -> str | None:
         """A short name for the span's failure, or None. Never its message, which can quote content."""
-        if (named := span.text("error.type")) or not span.failed:
-            return named or None
-        raised = [fields.text("exception.type") for name, fields in span.events if name == "exception"]
-        return next(filter(None, reversed(raised)), "error")
+        name = span.text("error.type") or (span.failed and (span.exceptions or ["error"])[-1])
+        return name if name and is_failure(name) else None
 
     def is_call(self, tool_span: Span) -> bool:
         """Whether a tool span in a run of this dialect stands for a call."""
         return True
 
-    def hides_tool_calls(self, agents: Sequence[Span], calls: Sequence[ToolCall]) -> bool:
-        """Whether the agent spans of a run with no tool span say that there may have been more than `calls`."""
-        return False
+    def hides_tool_calls(self, agents: Sequence[Span], calls: Sequence[ToolCall]) -> bool | None:
+        """Whether there may have been more than `calls`, where the agent spans keep count; otherwise None."""
+        return None
 
     def lacks_spans(self, root: Span, spans: Sequence[Span]) -> bool | None:
         """Whether a run is missing spans, where its root says how many to expect; otherwise None."""
         return None
+
+
+def is_failure(exception_type: str) -> bool:
+    """Frameworks also raise in order to pause or to hand over, and instrumentations record that as any exception."""
+    return _class_name(exception_type) not in _CONTROL_FLOW
+
+
+def _class_name(exception_type: str) -> str:
+    return exception_type.rpartition(".")[2]

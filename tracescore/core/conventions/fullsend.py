@@ -34,11 +34,20 @@ class Fullsend(GenAI):
     def is_call(self, tool_span: Span) -> bool:
         return not tool_span.flag("fullsend.tool.unmatched")
 
-    def hides_tool_calls(self, agents: Sequence[Span], calls: Sequence[ToolCall]) -> bool:
+    def hides_tool_calls(self, agents: Sequence[Span], calls: Sequence[ToolCall]) -> bool | None:
+        iterations, with_spans = iteration_spans(agents), sum(call.span is not None for call in calls)
+        # Past 1,024 tool spans an iteration, the rest are only counted.
+        dropped = sum(span.integer("fullsend.tool_spans.dropped") or 0 for span in iterations)
+        counted = sum(span.integer("fullsend.tool_calls") or 0 for span in iterations)
+        on_root = max((span.integer("fullsend.tool_spans.dropped") or 0 for span in agents), default=0)
+        if len(calls) < max(with_spans + max(dropped, on_root), counted) or any(s.is_truncated for s in iterations):
+            return True
+        if with_spans:
+            return False
         if calls:
             # Content over the limit loses its oldest parts.
             return any(span.flag("fullsend.content.truncated") for span in agents)
-        return any(
+        return not iterations or any(
             span.text("fullsend.runtime") in _RUNTIMES_WITHOUT_TOOL_SPANS or span.integer("fullsend.tool_calls")
             for span in agents
         )

@@ -1,12 +1,13 @@
 """OpenTelemetry's GenAI semantic conventions. Every other dialect is mixed with them, so each extends this class."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence, Set
 from typing import Any, TypeVar
 
 from tracescore.core.calls import Messages, ModelCall, ToolCall, ToolDefinition, Usage
 from tracescore.core.conventions import genai_events as events
 from tracescore.core.conventions.base import Convention
-from tracescore.core.conventions.messages import read_messages, text_message
+from tracescore.core.conventions.messages import decoded_content, read_messages, text_message
 from tracescore.core.conventions.parts import is_text_blocks, plain_result, read_definitions
 from tracescore.core.conventions.payloads import first, json_object, mapping, objects, string, structured
 from tracescore.core.otlp.span import LogRecord, Role, Span
@@ -31,12 +32,15 @@ _ROLES = {
 # Microsoft Agent Framework's workflows and Pydantic AI's older agent spans name no operation.
 _AGENT_MARKS = {"workflow.run": "workflow.id", "agent run": "agent_name"}
 _TOOL_STOPS = ("tool_call", "tool-call", "tool_use", "function_call")
+_GUARDRAILS = ("apply_guardrail", "run_guardrail", "guardrail", "evaluate", "evaluation")
+_DEFERRED_CALLS = re.compile(r'\{"calls": ?\[(\], ?"approvals": ?\[|\{"tool_name")')
 
 
 class GenAI(Convention):
     name = "genai"
 
     # Where each fact is kept, best first. A dialect puts its own attributes in front.
+    role_keys: Keys = ("gen_ai.operation.name",)
     agent_keys: Keys = ("gen_ai.agent.name", "agent_name")
     model_keys: Keys = ("gen_ai.request.model", "gen_ai.response.model")
     provider_keys: Keys = ("gen_ai.provider.name", "gen_ai.system")
@@ -44,6 +48,12 @@ class GenAI(Convention):
     finish_keys: Keys = ("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
     input_token_keys: Keys = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
     output_token_keys: Keys = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+    cache_read_keys: Keys = ("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens")
+    cache_write_keys: Keys = (
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens",
+        "gen_ai.usage.cache_write_input_tokens",
+    )
     cost_keys: Keys = ("gen_ai.usage.cost", "operation.cost")
 
     def role(self, span: Span) -> Role | None:
@@ -57,6 +67,9 @@ class GenAI(Convention):
             return Role.MODEL
         return Role.AGENT if span.name in _AGENT_MARKS and _AGENT_MARKS[span.name] in values else None
 
+    def states_role(self, span: Span) -> bool:
+        return any(key in span for key in self.role_keys)
+
     def agent_name(self, span: Span) -> str | None:
         return first_text(span, self.agent_keys)
 
@@ -64,25 +77,40 @@ class GenAI(Convention):
         return first_text(span, ("gen_ai.workflow.name", "workflow.name"))
 
     def usage(self, span: Span) -> Usage:
-        return Usage(
-            input_tokens=_first_amount(span.integer, self.input_token_keys),
-            output_tokens=_first_amount(span.integer, self.output_token_keys),
-            cost_usd=_first_amount(span.number, self.cost_keys),
-        )
+        given = _first_amount(span.integer, self.input_token_keys)
+        returned = _first_amount(span.integer, self.output_token_keys)
+        if given is not None:
+            read, written = (
+                _first_amount(span.integer, keys) for keys in (self.cache_read_keys, self.cache_write_keys)
+            )
+            # The input count should include them. Where it is the smaller, it cannot.
+            if (cached := (read or 0) + (written or 0)) > given:
+                given += cached
+        if (given is None or returned is None or span.dropped_attributes) and (response := self.response(span)):
+            given, returned = response.usage.input_tokens or given, response.usage.output_tokens or returned
+        cost = _first_amount(span.number, self.cost_keys)
+        if not given and not returned and span.role is Role.MODEL:
+            # No call takes no tokens: zeros are written when the provider reported nothing, as for a cut stream.
+            return Usage(cost_usd=cost or None)
+        return Usage(input_tokens=given, output_tokens=returned, cost_usd=cost)
 
     def response_id(self, span: Span) -> str | None:
         return first_text(span, self.response_id_keys)
 
     def model_call(self, span: Span) -> ModelCall:
-        usage, reasons = self.usage(span), str(first(span, *self.finish_keys)).lower()
+        usage, model = self.usage(span), first_text(span, self.model_keys)
+        reason = _finish_reason(first(span, *self.finish_keys))
+        if not (reason and model) and (response := self.response(span)):
+            reason, model = reason or _finish_reason(response.finish_reason), model or response.model
         return ModelCall(
             span=span,
-            model=first_text(span, self.model_keys),
+            model=model,
             provider=first_text(span, self.provider_keys),
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             cost_usd=usage.cost_usd,
-            stopped_for_tools=any(stop in reasons for stop in _TOOL_STOPS),
+            finish_reason=reason,
+            stopped_for_tools=reason is not None and any(stop in reason for stop in _TOOL_STOPS),
             error=self.error(span),
         )
 
@@ -104,7 +132,7 @@ class GenAI(Convention):
     def sent(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
         return (
             read_messages(span.get("gen_ai.input.messages"), "user")
-            or next(filter(None, map(events.sent_in, events.carriers(span, logs))), None)
+            or next(filter(None, map(events.sent_in, events.carriers(span, logs, whole=True))), None)
             or events.whole_text(span.get("gen_ai.prompt"), "user")
         )
 
@@ -124,6 +152,24 @@ class GenAI(Convention):
         lists = [span.get(key), *(events.field_in(carried, key) for carried in events.carriers(span, logs))]
         return max(map(read_definitions, lists), key=lambda tools: (any(t.parameters for t in tools), len(tools)))
 
+    def instructions(self, span: Span, logs: Sequence[LogRecord]) -> str | None:
+        key = "gen_ai.system_instructions"
+        in_events = (events.field_in(carried, key) for carried in events.carriers(span, logs))
+        value = span.get(key) or next(filter(None, in_events), None)
+        messages = read_messages({"role": "system", "content": decoded_content(value)}, "system")
+        return "\n".join(message.text for message in messages or () if message.text) or None
+
+    def documents(self, span: Span) -> list[str]:
+        found = objects(span.get("gen_ai.retrieval.documents"))
+        return [text for document in found if (text := string(first(document, "content", "text")))]
+
+    def is_guardrail(self, span: Span) -> bool:
+        return span.text("gen_ai.operation.name") in _GUARDRAILS
+
+    def is_pause(self, span: Span) -> bool:
+        # Pydantic AI ends a paused run well, with the calls that wait as its result.
+        return bool(_DEFERRED_CALLS.match(span.text("final_result"))) or super().is_pause(span)
+
     def is_handoff(self, span: Span) -> bool:
         return span.text("gen_ai.operation.name") in ("agent_handoff", "handoff")
 
@@ -131,7 +177,7 @@ class GenAI(Convention):
         # Pydantic AI lists them, unless it is told to leave its request parameters out.
         if parameters := mapping(span.get("model_request_parameters")):
             return {name for tool in objects(parameters.get("output_tools")) if (name := string(tool.get("name")))}
-        return {"final_result"} if span.origin.scope_name == "pydantic-ai" else set()
+        return {"final_result*"} if span.origin.scope_name == "pydantic-ai" else set()
 
 
 def first_text(span: Span, keys: Iterable[str]) -> str | None:
@@ -150,6 +196,11 @@ def own_definition(span: Span, name_key: str, description_key: str, schema_key: 
 
 def _first_amount(read: Callable[[str], Amount | None], keys: Iterable[str]) -> Amount | None:
     return next((amount for amount in map(read, keys) if amount is not None and 0 <= amount < 2**63), None)
+
+
+def _finish_reason(value: Any) -> str | None:
+    reasons = [reason.lower() for reason in (value if isinstance(value, list) else [value]) if string(reason)]
+    return ",".join(reason for reason in reasons if reason not in ("unknown", "none", "[]")) or None
 
 
 def _result(value: Any) -> Any:

@@ -14,9 +14,12 @@ Event = tuple[str, dict[str, Any]]
 _SENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
-def carriers(span: Span, logs: Sequence[LogRecord]) -> Iterator[list[Event]]:
-    """The events of each carrier in turn. Some frameworks send the same content in several, so only one may be read."""
-    if events := span.events:
+def carriers(span: Span, logs: Sequence[LogRecord], *, whole: bool = False) -> Iterator[list[Event]]:
+    """The events of each carrier in turn. Some frameworks send the same content in several, so only one may be read.
+
+    With `whole`, span events are left out if some were dropped, since what remains may be half a conversation.
+    """
+    if (events := span.events) and not (whole and span.dropped_events):
         yield [(name, fields.to_dict() | mapping(fields.get("gen_ai.event.content"))) for name, fields in events]
     if logs:
         yield [(log.event_name, log.to_dict() | mapping(log.body)) for log in logs]

@@ -7,6 +7,7 @@ from typing import Any
 from tracescore.core.calls import Message, Messages, ToolRequest, ToolResult
 from tracescore.core.conventions.parts import Part, read_part, read_request, read_result
 from tracescore.core.conventions.payloads import first, mapping, objects, string, structured
+from tracescore.core.conventions.provider_tools import read_provider_parts
 
 _ROLES = {
     "human": "user",
@@ -52,15 +53,15 @@ def decoded_content(content: Any) -> Any:
 
 
 def _is_content_block(part: Any) -> bool:
-    return isinstance(part, dict) and ("type" in part or len(part) == 1) and read_part(part) is not None
+    return isinstance(part, dict) and ("type" in part or len(part) == 1) and bool(_read_block(part))
 
 
 def _read(item: dict[str, Any], default_role: str) -> Iterator[Message]:
-    """One message, or several where text follows the use of a tool: some senders put a whole run in one."""
+    """One message, or several where something follows the use of a tool: some senders put a whole run in one."""
     role = role_of(item) or default_role
     group: list[Part] = []
     for part in _parts(item, role):
-        if isinstance(part, str) and group and not isinstance(group[-1], str):
+        if group and _starts_a_message(part, group[-1]):
             yield _message(role, group)
             group = []
         group.append(part)
@@ -68,18 +69,31 @@ def _read(item: dict[str, Any], default_role: str) -> Iterator[Message]:
         yield _message(role, group)
 
 
+def _starts_a_message(part: Part, previous: Part) -> bool:
+    if isinstance(part, str):
+        return not isinstance(previous, str)
+    return isinstance(part, ToolRequest) and isinstance(previous, ToolResult)
+
+
+def _read_block(block: Any) -> list[Part]:
+    if part := read_part(block):
+        return [part]
+    return read_provider_parts(block) if isinstance(block, dict) else []
+
+
 def _parts(item: dict[str, Any], role: str) -> list[Part]:
     content = first(item, "parts", "content", "blocks")
     if content is None and role_of(item) is None:
         # OpenAI's Responses API lists requests and results beside the messages.
         content = item
-    parts = [part for part in map(read_part, content if isinstance(content, list) else [content]) if part]
+    parts = [part for block in (content if isinstance(content, list) else [content]) for part in _read_block(block)]
     if role == "tool" and not any(isinstance(part, ToolResult) for part in parts):
         result = read_result(item)
         return [replace(result, content=_text(parts)) if result.content is None else result]
-    if not any(isinstance(part, ToolRequest) for part in parts):
+    if not any(isinstance(part, ToolRequest) and not part.by_provider for part in parts):
         calls = objects(item.get("tool_calls")) or [mapping(item.get("function_call"))]
-        parts += [read_request(call) for call in calls if call]
+        hosted = {part.call_id for part in parts if isinstance(part, ToolRequest) and part.call_id}
+        parts += [request for call in calls if call and (request := read_request(call)).call_id not in hosted]
     return parts
 
 

@@ -4,30 +4,36 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tracescore.core.calls import Messages, ToolCall, ToolDefinition, ToolResult
+from tracescore.core.calls import Messages, Response, ToolCall, ToolDefinition, ToolResult
 from tracescore.core.conventions.entities import call_arguments, entity_messages, unwrapped_result
 from tracescore.core.conventions.genai import GenAI, first_text, own_definition
 from tracescore.core.conventions.messages import decoded_content, read_messages, text_message
 from tracescore.core.conventions.parts import read_definitions
 from tracescore.core.conventions.payloads import captured, json_value, mapping, objects, string, structured, unflatten
+from tracescore.core.conventions.provider_bodies import read_request_body, read_response_body
+from tracescore.core.otlp.attributes import is_cut_json
 from tracescore.core.otlp.span import LogRecord, Role, Span
 
 _KIND = "openinference.span.kind"
 _LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?("(?:[^"\\]|\\.){1,1000}")')
 _AGENT_CHAINS = ("FunctionAgent.run", "ReActAgent.run", "CodeActAgent.run", "AgentWorkflow.run")
 """LlamaIndex's agents, which have the kind CHAIN."""
+_RESPONSES_API = ('{"id":"resp', '{"id": "resp')
 _PYTHON_REPR = re.compile(r"[A-Z]\w{0,80}\(\w{1,80}=")
 _METHOD = re.compile(r"\.(a?run|a?run_stream|_execute_core|kickoff)$")
 
 
 class OpenInference(GenAI):
     name = "openinference"
+    role_keys = (_KIND,)
     agent_keys = ("agent.name", "gen_ai.agent.name")
     model_keys = ("llm.model_name", *GenAI.model_keys)
     provider_keys = ("llm.provider", "llm.system", *GenAI.provider_keys)
     finish_keys = ("llm.finish_reason", *GenAI.finish_keys)
     input_token_keys = ("llm.token_count.prompt", *GenAI.input_token_keys)
     output_token_keys = ("llm.token_count.completion", *GenAI.output_token_keys)
+    cache_read_keys = ("llm.token_count.prompt_details.cache_read", *GenAI.cache_read_keys)
+    cache_write_keys = ("llm.token_count.prompt_details.cache_write", *GenAI.cache_write_keys)
     cost_keys = ("llm.cost.total", *GenAI.cost_keys)
 
     def role(self, span: Span) -> Role | None:
@@ -40,6 +46,8 @@ class OpenInference(GenAI):
         if kind in ("TOOL", "AGENT") and (name := first_text(span, ("tool.name", "gen_ai.tool.name"))):
             # Google ADK sums up parallel calls in one more span.
             return Role.OTHER if name == "(merged tools)" else Role.TOOL
+        if kind == "TOOL":
+            return Role.OTHER if self.is_handoff(span) else Role.TOOL
         return Role.AGENT if kind in ("AGENT", "CHAIN") and _is_agent(span, kind) else Role.OTHER
 
     def agent_name(self, span: Span) -> str | None:
@@ -58,7 +66,7 @@ class OpenInference(GenAI):
         call, result = super().tool_call(span), _result(span)
         arguments = call_arguments(structured(span.get("input.value")))
         return ToolCall(
-            name=span.text("tool.name") or call.name,
+            name=span.text("tool.name") or call.name or _named_by_span(span),
             call_id=first_text(span, ("tool.id", "tool_call.id")) or call.call_id or result.call_id,
             arguments=call.arguments if arguments is None else arguments,
             result=call.result if result.content is None else result.content,
@@ -67,10 +75,19 @@ class OpenInference(GenAI):
         )
 
     def sent(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
-        return _messages(span, "input", "user") or super().sent(span, logs)
+        messages = None
+        if span.role is Role.MODEL:
+            messages = _spelled(span, "input", "user") or read_request_body(span.get("input.value"))
+        return messages or _entity(span, "input", "user") or super().sent(span, logs)
 
     def received(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
-        return _messages(span, "output", "assistant") or super().received(span, logs)
+        messages = None
+        if span.role is Role.MODEL:
+            # What is spelled out leaves out some of the calls that the provider ran, and the order of the rest.
+            messages, response = _spelled(span, "output", "assistant"), self.response(span)
+            if response and response.messages and _requests(response.messages) >= _requests(messages):
+                messages = response.messages
+        return messages or _entity(span, "output", "assistant") or super().received(span, logs)
 
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         if span.role is Role.TOOL:
@@ -82,7 +99,29 @@ class OpenInference(GenAI):
         )
 
     def is_handoff(self, span: Span) -> bool:
-        return span.role is Role.OTHER and span.text(_KIND).upper() == "TOOL"
+        # OpenAI Agents writes a hand-off as a tool span without a tool's name.
+        named_so = span.name == "handoff" or span.name.startswith("handoff to ")
+        return named_so and span.text(_KIND).upper() == "TOOL" and "tool.name" not in span
+
+    def response(self, span: Span) -> Response | None:
+        return read_response_body(span.get("output.value")) if span.role is Role.MODEL else None
+
+    def hides_provider_calls(self, span: Span) -> bool:
+        # What is spelled out of a reply from OpenAI's Responses API leaves out hosted MCP calls.
+        body = span.text("output.value")
+        return body.startswith(_RESPONSES_API) and is_cut_json(body)
+
+    def documents(self, span: Span) -> list[str]:
+        found = (mapping(item.get("document")).get("content") for item in unflatten(span, "retrieval.documents"))
+        return list(filter(None, map(string, found)))
+
+    def is_guardrail(self, span: Span) -> bool:
+        return span.text(_KIND).upper() in ("GUARDRAIL", "EVALUATOR")
+
+
+def _named_by_span(span: Span) -> str:
+    # If `tool.name` was dropped, the span may well be named after something else, such as the tool's class.
+    return "" if span.dropped_attributes else span.name.removesuffix(".__call__")
 
 
 def _is_agent(span: Span, kind: str) -> bool:
@@ -99,7 +138,7 @@ def _is_agent(span: Span, kind: str) -> bool:
 def _value(span: Span, side: str) -> Any:
     # The type that is declared cannot be trusted: Agno calls plain text JSON, and others declare nothing.
     text, declared = span.text(f"{side}.value"), span.text(f"{side}.mime_type") == "application/json"
-    if text.startswith(("{", "[", '"') if declared else '{"'):
+    if text.startswith(("{", "[", '"') if declared else ('{"', '[{"')):
         return structured(text)
     return captured(span.get(f"{side}.value"))
 
@@ -113,6 +152,9 @@ def _result(span: Span) -> ToolResult:
 
 
 def _entity(span: Span, side: str, role: str) -> Messages:
+    if span.role is Role.MODEL and span.dropped_attributes:
+        # Beside the messages that were dropped, this value may be only their text, without the tool calls.
+        return None
     if role == "user" and (tasks := objects(span.get("crew_tasks"))):
         return text_message(tasks[0].get("description"), role)
     if role == "assistant" and span.failed:
@@ -122,11 +164,13 @@ def _entity(span: Span, side: str, role: str) -> Messages:
     return None if isinstance(value, str) and _PYTHON_REPR.match(value) else entity_messages(value, role)
 
 
-def _messages(span: Span, side: str, role: str) -> Messages:
-    if span.role is not Role.MODEL:
-        return _entity(span, side, role)
+def _spelled(span: Span, side: str, role: str) -> Messages:
     spelled = [_message(mapping(item.get("message"))) for item in unflatten(span, f"llm.{side}_messages")]
-    return read_messages(spelled, role) or _entity(span, side, role)
+    return read_messages(spelled, role)
+
+
+def _requests(messages: Messages) -> int:
+    return sum(len(message.tool_requests) for message in messages or ())
 
 
 def _message(fields: dict[str, Any]) -> dict[str, Any]:

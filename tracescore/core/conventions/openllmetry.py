@@ -20,6 +20,7 @@ _UNNAMED_GRAPH = "LangGraph"
 
 class OpenLLMetry(GenAI):
     name = "openllmetry"
+    role_keys = (_KIND, "llm.request.type", *GenAI.role_keys)
     finish_keys = (*GenAI.finish_keys, "gen_ai.completion.0.finish_reason", "llm.response.finish_reason")
     input_token_keys = (*GenAI.input_token_keys, "llm.usage.prompt_tokens")
     output_token_keys = (*GenAI.output_token_keys, "llm.usage.completion_tokens")
@@ -75,6 +76,9 @@ class OpenLLMetry(GenAI):
 
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         return super().tools(span, logs) or read_definitions(unflatten(span, "llm.request.functions"))
+
+    def is_guardrail(self, span: Span) -> bool:
+        return span.text(_KIND) == "guardrail" or super().is_guardrail(span)
 
     def is_handoff(self, span: Span) -> bool:
         return span.text(_KIND) == "handoff" or super().is_handoff(span)

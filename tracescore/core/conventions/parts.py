@@ -11,8 +11,8 @@ from tracescore.core.conventions.payloads import first, json_object, json_value,
 Part = str | ToolRequest | ToolResult
 
 _TEXT_TYPES = (None, "text", "input_text", "output_text")
-_REQUEST_TYPES = ("tool_call", "tool-call", "tool_use", "function_call")
-_RESULT_TYPES = ("tool_call_response", "tool-result", "tool_result", "function_call_output", "function_result")
+_REQUEST_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call")
+_RESULT_TYPES = ("tool_call_response", "tool-result", "tool_result", "function_result")
 # Bedrock and Gemini name the kind of a part by its only key.
 _REQUEST_KEYS = ("toolUse", "function_call", "functionCall")
 _RESULT_KEYS = ("toolResult", "function_response", "functionResponse")
@@ -27,7 +27,7 @@ def read_part(part: Any) -> Part | None:
     kind = part.get("type")
     if kind in _REQUEST_TYPES:
         return read_request(part)
-    if kind in _RESULT_TYPES:
+    if kind in _RESULT_TYPES or (isinstance(kind, str) and kind.endswith("_call_output")):
         return read_result(part)
     if request := first(part, *_REQUEST_KEYS):
         return read_request(mapping(request))
@@ -42,6 +42,7 @@ def read_request(call: dict[str, Any]) -> ToolRequest:
         name=string(first(function, "name", "toolName")) or "",
         call_id=string(first(call, *_ID_KEYS)),
         arguments=json_object(first(function, "arguments", "args", "input")),
+        by_provider=call.get("providerExecuted") is True,
     )
 
 
@@ -51,7 +52,9 @@ def read_result(result: dict[str, Any]) -> ToolResult:
     match content:
         case {"type": "text" | "json" | "error-text" | "error-json" as kind, "value": value}:
             content, failed = value, kind.startswith("error")
-    return ToolResult(call_id=string(first(result, *_ID_KEYS)), content=plain_result(content), failed=failed)
+    withheld = isinstance(content, dict) and content.get("type") == "execution-denied"
+    call_id = string(first(result, *_ID_KEYS))
+    return ToolResult(call_id=call_id, content=plain_result(content), failed=failed, withheld=withheld)
 
 
 def plain_result(content: Any) -> Any:

@@ -6,6 +6,7 @@ from base64 import b64encode
 from typing import Any
 
 from tracescore.core.otlp.attributes import Attributes
+from tracescore.core.otlp.span import Span
 
 MAX_DEPTH = 64
 """Arguments, results and schemas that nest deeper are not captured, so that scorers may recurse over the rest."""
@@ -62,18 +63,21 @@ def json_object(value: Any) -> dict[str, Any] | None:
     return json_value(value) if isinstance(value, dict) else None
 
 
-def unflatten(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
+def unflatten(span: Span, prefix: str) -> list[dict[str, Any]]:
     """The list that is spelled out as `prefix.0.key`, `prefix.1.key.0.inner` and so on."""
+    if span.dropped_attributes:
+        # Any item may be among them, and half a conversation would be misread: an old turn as the request, say.
+        return []
     tree: dict[str, Any] = {}
     prefix += "."
-    for key in sorted([key for key in attributes.values if key.startswith(prefix)]):
+    for key in sorted([key for key in span.values if key.startswith(prefix)]):
         *path, leaf = key.removeprefix(prefix).split(".", 10)
         branch = tree
         for step in path:
             if not isinstance(branch.get(step), dict):
                 branch[step] = {}
             branch = branch[step]
-        branch[leaf] = attributes.get(key)
+        branch[leaf] = span.get(key)
     return objects(_with_lists({index: item for index, item in tree.items() if index.isdigit()}))
 
 

@@ -7,7 +7,7 @@ from tracescore.core.conventions.entities import entity_messages
 from tracescore.core.conventions.genai import GenAI
 from tracescore.core.conventions.messages import read_messages
 from tracescore.core.conventions.parts import read_definitions
-from tracescore.core.conventions.payloads import first, json_object, json_value, mapping, structured
+from tracescore.core.conventions.payloads import first, json_object, json_value, mapping, string, structured
 from tracescore.core.otlp.span import LogRecord, Role, Span
 
 _ROLES = {
@@ -21,10 +21,12 @@ _ROLES = {
     "ai.streamObject.doStream": Role.MODEL,
     "ai.toolCall": Role.TOOL,
 }
+_TOOL_CALLS = "ai.response.toolCalls"
 
 
 class Vercel(GenAI):
     name = "vercel"
+    role_keys = ("ai.operationId",)
     agent_keys = ("ai.telemetry.functionId", *GenAI.agent_keys)
     model_keys = ("ai.model.id", *GenAI.model_keys)
     provider_keys = ("ai.model.provider", *GenAI.provider_keys)
@@ -32,6 +34,8 @@ class Vercel(GenAI):
     finish_keys = ("ai.response.finishReason", "ai.finishReason", *GenAI.finish_keys)
     input_token_keys = ("ai.usage.inputTokens", "ai.usage.promptTokens", *GenAI.input_token_keys)
     output_token_keys = ("ai.usage.outputTokens", "ai.usage.completionTokens", *GenAI.output_token_keys)
+    cache_read_keys = ("ai.usage.cachedInputTokens", *GenAI.cache_read_keys)
+    cache_write_keys = ("ai.usage.inputTokenDetails.cacheWriteTokens", *GenAI.cache_write_keys)
 
     def role(self, span: Span) -> Role | None:
         return _ROLES.get(span.text("ai.operationId"), Role.OTHER) if "ai.operationId" in span.values else None
@@ -55,12 +59,19 @@ class Vercel(GenAI):
         return messages or entity_messages(mapping(span.get("ai.prompt")), "user")
 
     def received(self, span: Span, logs: Sequence[LogRecord]) -> Messages:
+        if span.is_truncated and _TOOL_CALLS not in span and not self.model_call(span).finish_reason:
+            return None  # The text alone would read as a reply that asked for no tool.
+        if (calls := span.text(_TOOL_CALLS)) and structured(calls) is None:
+            return None
         message = {
             "role": "assistant",
             "content": first(span, "ai.response.text", "ai.response.object", "ai.result.text"),
-            "tool_calls": first(span, "ai.response.toolCalls", "ai.result.toolCalls"),
+            "tool_calls": first(span, _TOOL_CALLS, "ai.result.toolCalls"),
         }
         return read_messages(message, "assistant")
+
+    def instructions(self, span: Span, logs: Sequence[LogRecord]) -> str | None:
+        return string(mapping(span.get("ai.prompt")).get("system"))
 
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         return read_definitions(span.get("ai.prompt.tools"))

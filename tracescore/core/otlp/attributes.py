@@ -1,5 +1,6 @@
 """Lenient reading of OTLP attributes. A value of the wrong kind counts as absent."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,6 +20,17 @@ def plain(value: AnyValue) -> Any:
             return {pair.key: plain(pair.value) for pair in value.kvlist_value.values}
         case field:
             return getattr(value, field)
+
+
+def is_cut_json(value: object) -> bool:
+    """Whether the value is text that starts as JSON does, and breaks off."""
+    if not isinstance(value, str) or not value.startswith(('{"', '[{"', '"{')):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(value)
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 class Attributes:
@@ -47,6 +59,11 @@ class Attributes:
 
     def flag(self, key: str) -> bool:
         return key in self.values and (self.values[key].bool_value or self.values[key].string_value == "true")
+
+    def length_limit(self) -> int | None:
+        """The length at which the sender cuts values. Nothing marks a cut, so only JSON that breaks off shows it."""
+        texts = (self.values[key].string_value for key in self.values)
+        return max((len(text) for text in texts if is_cut_json(text)), default=None)
 
     def to_dict(self) -> dict[str, Any]:
         return {key: plain(self.values[key]) for key in sorted(self.values)}

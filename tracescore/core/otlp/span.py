@@ -132,6 +132,30 @@ class Span(Attributes):
         return self._proto.status.code == trace_pb2.Status.STATUS_CODE_ERROR
 
     @property
+    def dropped_attributes(self) -> int:
+        """How many attributes the sender left out, at its limit on their number."""
+        return self._proto.dropped_attributes_count
+
+    @property
+    def dropped_events(self) -> int:
+        """How many events the sender left out, whole or in part."""
+        return self._proto.dropped_events_count + sum([e.dropped_attributes_count > 0 for e in self._proto.events])
+
+    @property
+    def is_truncated(self) -> bool:
+        return bool(self.dropped_attributes or self.dropped_events)
+
+    def length_limit(self) -> int | None:
+        limits = (super().length_limit(), *(fields.length_limit() for _, fields in self.events))
+        return max(filter(None, limits), default=None)
+
+    @property
+    def exceptions(self) -> list[str]:
+        """The type of each recorded exception, or `error` where it has none."""
+        raised = [event for event in self._proto.events if event.name == "exception"]
+        return [Attributes(event.attributes).text("exception.type") or "error" for event in raised]
+
+    @property
     def events(self) -> list[tuple[str, Attributes]]:
         return [(event.name, Attributes(event.attributes)) for event in self._proto.events]
 

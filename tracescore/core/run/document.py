@@ -1,24 +1,25 @@
 """A run as JSON, which is what `tracescore inspect --json` prints."""
 
-from dataclasses import fields
 from typing import Any
 
 from tracescore.core.calls import ModelCall, ToolCall
-from tracescore.core.run import Run
+from tracescore.core.run.run import Run
 
 _FACTS = (
-    *("trace_id", "span_id", "agent", "convention", "outcome", "input", "output"),
+    *("trace_id", "span_id", "agent", "convention", "outcome", "paused", "input", "output"),
     *("input_tokens", "output_tokens", "cost_usd", "duration_s"),
 )
+_MODEL_CALL = ("model", "provider", "input_tokens", "output_tokens", "cost_usd", "stopped_for_tools", "error")
+_TOOL_CALL = ("name", "call_id", "arguments", "result", "error", "ran")
 
 
 def run_document(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _FACTS} | {
-        "model_calls": [_call(call) for call in run.model_calls],
-        "tool_calls": [_call(call) for call in run.tool_calls],
+        "model_calls": [_call(call, _MODEL_CALL) for call in run.model_calls],
+        "tool_calls": [_call(call, _TOOL_CALL) for call in run.tool_calls],
+        "gaps": {fact: gap._asdict() for fact, gap in run.gaps.items()},
     }
 
 
-def _call(call: ModelCall | ToolCall) -> dict[str, Any]:
-    facts = {field.name: getattr(call, field.name) for field in fields(call) if field.name != "span"}
-    return facts | {"span_id": call.span.span_id.hex() if call.span else None}
+def _call(call: ModelCall | ToolCall, fields: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(call, name) for name in fields} | {"span_id": call.span.span_id.hex() if call.span else None}

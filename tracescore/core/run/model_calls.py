@@ -44,6 +44,23 @@ def total_usage(calls: Sequence[ModelCall], agents: Sequence[Span], tree: Tree) 
     return Usage(**totals)
 
 
+def calls_left_out(field: str, calls: Sequence[ModelCall], tree: Tree) -> list[ModelCall]:
+    """The calls that did not fail, and whose share of the total `field` is not known."""
+    lacking = [call for call in calls if getattr(call, field) is None and call.error is None]
+    if not lacking:
+        return []
+    reporting = {tree.above[call.span] for call in calls if getattr(call, field) is not None}
+    # A wrapper's total stands in for the calls inside it, and an agent's does when no call has a figure.
+    own = {tree.above[call.span] for call in calls if getattr(reader(call.span).usage(call.span), field) is not None}
+    covered: set[Span | None] = set()
+    for span, above in tree.above.items():
+        is_total = span not in own if span.role is Role.MODEL else not reporting
+        has_total = is_total and getattr(reader(span).usage(span), field) is not None
+        if span.role is not Role.TOOL and (above in covered or has_total):
+            covered.add(span)
+    return [call for call in lacking if call.span not in covered]
+
+
 def _without_twins(layers: dict[Span, list[Span]]) -> dict[Span, list[Span]]:
     """Two instrumentations can record one call side by side. The span that started first is then the wrapper."""
     latest: dict[str, Span] = {}
@@ -59,7 +76,7 @@ def _without_twins(layers: dict[Span, list[Span]]) -> dict[Span, list[Span]]:
 
 
 def _filled(call: ModelCall, wrapper: ModelCall, *, usage: bool) -> ModelCall:
-    fields = ("model", "provider", *(_AMOUNTS if usage else ()))
+    fields = ("model", "provider", "finish_reason", *(_AMOUNTS if usage else ()))
     gaps = {field: getattr(wrapper, field) for field in fields if getattr(call, field) is None}
     return replace(call, stopped_for_tools=call.stopped_for_tools or wrapper.stopped_for_tools, **gaps)
 

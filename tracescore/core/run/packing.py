@@ -10,11 +10,13 @@ from tracescore.core.run.decoding import decode
 
 def pack_run(run: Run) -> bytes:
     records = pack(records_of([*run.spans, *run.logs]))
-    return msgpack.packb((run.trace_id, run.span_id, run.convention, run.cause, run.incomplete, run.orphaned, records))
+    fields = (run.trace_id, run.span_id, run.convention, run.cause, run.incomplete, run.orphaned, records)
+    return msgpack.packb((*fields, run.log_tools))
 
 
 def unpack_run(packed: bytes) -> Run:
-    trace_id, span_id, convention, cause, incomplete, orphaned, records = msgpack.unpackb(packed)
+    """Ignores the fields that a later release has added."""
+    trace_id, span_id, convention, cause, incomplete, orphaned, records, *added = msgpack.unpackb(packed)
     spans, logs = decode(unpack(records))
     root = spans.get(bytes.fromhex(span_id))
     if root:
@@ -28,4 +30,5 @@ def unpack_run(packed: bytes) -> Run:
         cause=Cause(cause),
         incomplete=incomplete,
         orphaned=orphaned,
+        log_tools=tuple(added[0]) if added else (),
     )

@@ -2,15 +2,18 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import groupby
 
-from tracescore.core.calls import ToolCall, ToolRequest, ToolResult
+from tracescore.core.calls import NO_END, Period, ToolCall, ToolRequest, ToolResult
 from tracescore.core.conventions import reader
+from tracescore.core.conventions.tool_results import reports_denial, reports_error
 from tracescore.core.otlp.span import Role, Span
-from tracescore.core.run.tool_requests import Asked, Requests
+from tracescore.core.run.tool_requests import HANDOFF_PREFIXES, Asked, Requests
 from tracescore.core.run.tree import Tree
+from tracescore.core.selector import name_matches
 
 Key = Callable[[ToolCall | ToolRequest, Span | None], Hashable]
 """What a span and a request must share, given the tool that they run inside. A false value matches nothing."""
@@ -24,7 +27,7 @@ _ROUNDS: tuple[tuple[Key, bool], ...] = (
     (lambda call, scope: call.name and (call.name, scope), True),
     (lambda call, scope: call.name, True),
 )
-_HANDOFF_PREFIX = "transfer_to_"
+_MCP_METHOD = "mcp.method.name"
 
 
 def read_tool_calls(
@@ -40,17 +43,47 @@ def read_tool_calls(
     span_of = {asked: span for span, asked in pairs.items()}
     handed_off = len(pairs) < len(requests.all) and has_handoff()
     answer_tools = cache(lambda span: reader(span).answer_tools(span))
-    time = 0
-    for asked in requests.all:
-        name = asked.request.name
+    for asker, its_requests in groupby(requests.all, key=lambda asked: asked.by):
         # A request with no span is placed after the one before it, or else when the model had answered.
-        if asked.position == 0:
-            time = asked.by.start_ns if asked.by.role is Role.AGENT else asked.by.end_ns
-        if asked in span_of:
-            time = span_of[asked].start_ns
-        elif name not in answer_tools(asked.by) and not (handed_off and name.startswith(_HANDOFF_PREFIX)):
-            timed.append((time, _joined(ToolCall(name=name), asked, requests)))
+        time, since = asker.start_ns if asker.role is Role.AGENT else asker.end_ns, asker.start_ns
+        for asked in its_requests:
+            name = asked.request.name
+            if asked in span_of:
+                time, since = span_of[asked].start_ns, span_of[asked].end_ns
+            elif not (handed_off and name.startswith(HANDOFF_PREFIXES)) and not _matches(name, answer_tools(asker)):
+                unseen = ToolCall(name=name, ran=None, between=_between(asked, since, requests))
+                timed.append((asker.start_ns if asked.request.by_provider else time, _joined(unseen, asked, requests)))
     return [call for _, call in sorted(timed, key=lambda entry: entry[0])]
+
+
+def with_outcome(call: ToolCall, log_tools: Sequence[str], paused: Callable[[], bool]) -> ToolCall:
+    """The call, with what its result or a pause says of whether it ran and failed."""
+    if call.span and reader(call.span).is_pause(call.span):
+        return replace(call, ran=False, error=None, result=None)
+    if call.result is None:
+        waits = call.ran is None and call.period.end[0] == NO_END and paused()
+        return replace(call, ran=False) if waits else call
+    if reports_denial(call.result):
+        return replace(call, ran=False)
+    if call.error is None and reports_error(call.result, reads_logs=is_one_of(call, log_tools)):
+        return replace(call, error="tool_error")
+    return call
+
+
+def is_one_of(call: ToolCall, globs: Collection[str]) -> bool:
+    """Whether the tool has one of these names, to the agent or at its server."""
+    return any(_matches(name, globs) for name in (call.name, call.alias) if name)
+
+
+def _matches(name: str, globs: Collection[str]) -> bool:
+    return any(name_matches(name, glob) for glob in globs)
+
+
+def _between(asked: Asked, since: int, requests: Requests) -> Period:
+    if requests.is_answered_in_reply(asked):
+        return Period((since, asked.message), (since, asked.message + 1))
+    following = requests.next_call.get(asked.by)
+    return Period((asked.by.start_ns, asked.message), (following.start_ns if following else NO_END, asked.message + 1))
 
 
 def _once_each(tools: Sequence[Span], tree: Tree) -> dict[Span, ToolCall]:
@@ -62,18 +95,26 @@ def _once_each(tools: Sequence[Span], tree: Tree) -> dict[Span, ToolCall]:
         if above in read and span in read and _same_call(above, span, read):
             inner, outer = calls.pop(span), calls[above]
             gaps = [field for field in ("call_id", "arguments", "result", "error") if getattr(outer, field) is None]
-            calls[above] = replace(outer, **{field: getattr(inner, field) for field in gaps})
+            name, alias = outer.name or inner.name, inner.alias or inner.name
+            filled = {field: getattr(inner, field) for field in gaps}
+            calls[above] = replace(outer, name=name, alias=alias if alias and alias != name else None, **filled)
     return calls
 
 
 def _same_call(above: Span, below: Span, read: dict[Span, ToolCall]) -> bool:
     outer, inner = read[above], read[below]
-    if outer.call_id and inner.call_id:
+    if (above.dropped_attributes and not outer.name) or (below.dropped_attributes and not inner.name):
+        return True
+    same_arguments = outer.arguments is None or inner.arguments is None or outer.arguments == inner.arguments
+    if (_MCP_METHOD in below or below.is_local_root) and outer.name != inner.name:
+        # An agent puts a prefix before the names of a server's tools, to keep its servers apart.
+        prefix = outer.name.removesuffix(inner.name)
+        return same_arguments and prefix != outer.name and not prefix[-1].isalnum()
+    if outer.call_id and inner.call_id and _MCP_METHOD not in below:
         return outer.call_id == inner.call_id and outer.name == inner.name
-    if above.name == below.name and above.origin is below.origin:
+    if above.name == below.name and above.origin is below.origin and not below.is_local_root:
         # One instrumentation made both, so the tool called itself.
         return False
-    same_arguments = outer.arguments is None or inner.arguments is None or outer.arguments == inner.arguments
     return outer.name == inner.name and same_arguments
 
 
@@ -85,6 +126,11 @@ def _pairs(calls: dict[Span, ToolCall], requests: list[Asked], tree: Tree) -> di
         if not waiting or len(pairs) == len(calls):
             break
         pairs |= _sweep({span: call for span, call in calls.items() if span not in pairs}, waiting, key, tree, timed)
+    # A span that has lost both name and id would otherwise count beside its own request.
+    if unnamed := {s: call for s, call in calls.items() if s.dropped_attributes and not call.name and s not in pairs}:
+        taken = set(pairs.values())
+        waiting = deque(asked for asked in requests if asked not in taken)
+        pairs |= _sweep(unnamed, waiting, lambda call, scope: (scope,), tree, True)
     return pairs
 
 
@@ -108,12 +154,21 @@ def _sweep(calls: dict[Span, ToolCall], waiting: deque[Asked], key: Key, tree: T
 
 def _joined(call: ToolCall, asked: Asked, requests: Requests) -> ToolCall:
     request = asked.request
-    handed_back = (requests.result(asked) if call.result is None else None) or ToolResult(content=call.result)
+    handed_back = requests.result(asked) if call.result is None else None
+    ran = True if handed_back or request.by_provider else call.ran
+    handed_back = handed_back or ToolResult(content=call.result)
+    name = call.name or request.name
+    # OpenAI names a hosted tool's calls `web_search_call`, and the tool itself `web_search`.
+    alias = name.removesuffix("_call") if request.by_provider else request.name
     return ToolCall(
-        name=call.name or request.name,
+        name=name,
         call_id=request.call_id or call.call_id,
         arguments=call.arguments if request.arguments is None else request.arguments,
         result=handed_back.content,
         error=call.error or handed_back.error,
         span=call.span,
+        ran=False if handed_back.withheld else ran,
+        by_provider=request.by_provider,
+        alias=call.alias or (alias if alias and alias != name else None),
+        between=call.between,
     )

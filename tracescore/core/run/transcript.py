@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tracescore.core.calls import Messages, ToolDefinition
 from tracescore.core.conventions import reader
-from tracescore.core.otlp.span import LogRecord, Role, Span
+from tracescore.core.otlp.span import LogRecord, Span
 
 
 class Transcript:
@@ -43,11 +43,23 @@ class Transcript:
     def answer(self, span: Span) -> str | None:
         """The last text that the span gave back. What a model says on its way to a tool is no answer."""
         for message in reversed(self.received(span) or ()):
-            if message.role == "user" or (message.tool_requests and span.role is Role.MODEL):
+            # With no model spans, as in fullsend, the agent's last words are the best answer there is.
+            on_its_way = self._layers and any(not request.by_provider for request in message.tool_requests)
+            if message.role == "user" or on_its_way:
                 break
             if message.role == "assistant" and (text := (message.text or "").strip()):
                 return text
         return None
 
+    def instructions(self, span: Span) -> str | None:
+        """The system prompt, whether it is recorded among the messages or apart from them."""
+        apart = (reader(layer).instructions(layer, logs) for layer, logs in self._sources(span))
+        among = (message.text for message in self.sent(span) or () if message.role == "system")
+        return "\n".join(dict.fromkeys(filter(None, (*apart, *among)))) or None
+
+    def layers(self, span: Span) -> list[Span]:
+        """The span, then any others that record the same model call."""
+        return self._layers.get(span, [span])
+
     def _sources(self, span: Span) -> list[tuple[Span, Sequence[LogRecord]]]:
-        return [(layer, self._logs.get(layer.span_id, ())) for layer in self._layers.get(span, [span])]
+        return [(layer, self._logs.get(layer.span_id, ())) for layer in self.layers(span)]

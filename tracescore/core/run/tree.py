@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Role, Span
 
 
@@ -10,7 +11,7 @@ class Tree:
         self.above: dict[Span, Span | None] = {}
         """For each span with a role, the nearest such ancestor. Ancestors are listed before their descendants."""
         self.scope: dict[Span, Span | None] = {}
-        """The tool span that each runs inside, as a sub-agent and its calls do."""
+        """The tool or guardrail span that each runs inside, as a sub-agent and its calls do."""
         ids = {span.span_id for span in spans}
         children: dict[bytes, list[Span]] = {}
         for span in spans:
@@ -20,6 +21,13 @@ class Tree:
         for top in [*[span for span in spans if span.parent_id not in ids], *spans]:
             if top not in seen:
                 self._descend(top, children, seen)
+
+    def owner(self, span: Span) -> Span | None:
+        """The agent or tool that made a model call or a tool call."""
+        above = self.above[span]
+        while above and above.role is Role.MODEL:
+            above = self.above[above]
+        return above
 
     def _descend(self, top: Span, children: dict[bytes, list[Span]], seen: set[Span]) -> None:
         pending: list[tuple[Span, Span | None, Span | None]] = [(top, None, None)]
@@ -32,4 +40,6 @@ class Tree:
                 self.above[span], self.scope[span] = above, scope
                 above, scope = span, span if span.role is Role.TOOL else scope
             if below := children.get(span.span_id):
+                if span.role is Role.OTHER and span.convention and reader(span).is_guardrail(span):
+                    scope = span
                 pending += [(child, above, scope) for child in below]

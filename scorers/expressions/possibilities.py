@@ -1,0 +1,49 @@
+"""What a run may really have been, when some of the facts that an expression reads are partial.
+
+An expression is tried on each possibility, and decides only if they all agree. So `run.input_tokens < 100` is false of
+a run with at least 150 tokens, and undecided of one with at least 50.
+"""
+
+from collections.abc import Iterable, Iterator, Set
+from itertools import product
+from typing import Any
+
+from tracescore.core.run import Gap, Run
+from tracescore.core.run.evidence import FACTS
+
+_FAR_MORE = 2**40
+_MOST_UNSEEN_CALLS = 5000
+_MOST_THRESHOLDS = 8
+
+
+def gaps_in(run: Run, fields: Set[str]) -> dict[str, Gap]:
+    return {fact: gap for fact in FACTS if fact in fields and (gap := run.gap(fact))}
+
+
+def possible_views(view: dict[str, Any], partial: Iterable[str], numbers: Set[float]) -> Iterator[dict[str, Any]]:
+    """`numbers` are those in the expression, since its result can change at each."""
+    names = [name for name in partial if name in view]
+    others = {name: _other_values(view[name], numbers) for name in names}
+    for name in names:
+        yield from (view | {name: value} for value in others[name])
+    # The largest values together, for an expression that is true as long as any one limit holds.
+    for values in product(*[(view[name], others[name][-1]) for name in names]) if len(names) > 1 else ():
+        yield view | dict(zip(names, values, strict=True))
+
+
+def _other_values(seen: Any, numbers: Set[float]) -> list[Any]:
+    """Ends with the furthest from what was seen. None stands for a value of which nothing is known."""
+    if not isinstance(seen, list | int | float):
+        return [None]
+    size = len(seen) if isinstance(seen, list) else seen
+    thresholds = sorted(number for number in numbers if number >= size)
+    if len(thresholds) > _MOST_THRESHOLDS:
+        return [None]
+    if not isinstance(seen, list):
+        near = (number + step for number in thresholds for step in (0, 1))
+        return [type(seen)(value) for value in (*near, seen + _FAR_MORE) if value < 2**63]
+    # A call of which nothing is known has no fields, so whatever is asked of it is undecided.
+    counts = {int(number) - len(seen) + step for number in thresholds for step in (0, 1)}
+    unseen = sorted(count for count in counts if 0 < count < _MOST_UNSEEN_CALLS)
+    padded: list[Any] = [[{}, *seen], *(seen + [{}] * count for count in (1, *unseen, _MOST_UNSEEN_CALLS))]
+    return padded if max(counts, default=0) < _MOST_UNSEEN_CALLS else [*padded, None]

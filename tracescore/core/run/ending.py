@@ -1,0 +1,66 @@
+"""How a run ended: with an answer, in an error, or by pausing for a person."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from tracescore.common.lazy import lazy
+from tracescore.core.conventions import reader
+from tracescore.core.conventions.base import is_failure
+from tracescore.core.otlp.span import Span
+from tracescore.core.run.transcript import Transcript
+
+Failure = Literal["root span", "agent", "last model call", "exception"]
+"""Where a run's failure shows."""
+
+
+class Ending:
+    """`agents` and `models` are the run's own, less those inside its tool calls and guardrails."""
+
+    def __init__(
+        self,
+        root: Span | None,
+        spans: Sequence[Span],
+        agents: Sequence[Span],
+        models: Sequence[Span],
+        transcript: Transcript,
+    ) -> None:
+        self._root, self._spans, self._transcript = root, spans, transcript
+        self.last_agent, self.last_model = last_to_end(agents), last_to_end(models)
+
+    @lazy
+    def failure(self) -> Failure | None:
+        root, agent, model = self._root, self.last_agent, self.last_model
+        if root and reader(root).error(root):
+            return "root span"
+        if agent and reader(agent).error(agent):
+            return "agent"
+        # A streamed run's root can end well although the run broke off, so without an answer these count too.
+        if model and reader(model).error(model) and not self._answered_after(model):
+            return "last model call"
+        if root and any(map(is_failure, root.exceptions)) and self.answered_by is None and not self.paused:
+            return "exception"
+        return None
+
+    @lazy
+    def paused(self) -> bool:
+        # A model call after the pause means that the run was resumed.
+        since = self.last_model.end_ns if self.last_model else 0
+        return any(span.end_ns >= since and reader(span).is_pause(span) for span in self._spans)
+
+    @lazy
+    def answered_by(self) -> Span | None:
+        """The root if it holds the answer, else whichever agent or model had the last word."""
+        agent, model = self.last_agent, self.last_model
+        if agent and model and agent.end_ns < model.start_ns:
+            agent = None
+        found = next((span for span in (self._root, agent, model) if span and self._transcript.answer(span)), None)
+        return None if found is None or self.paused else found
+
+    def _answered_after(self, failed: Span) -> bool:
+        """A stream that breaks off leaves its first words on the model's span, and the root may repeat them."""
+        speaker = self.answered_by
+        return speaker is not None and self._transcript.answer(speaker) != self._transcript.answer(failed)
+
+
+def last_to_end(spans: Sequence[Span]) -> Span | None:
+    return max(reversed(spans), key=lambda span: span.end_ns, default=None)

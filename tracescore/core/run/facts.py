@@ -1,0 +1,227 @@
+"""What a run's spans show. Everything is worked out on first use, so content is parsed only when it is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import chain
+from operator import attrgetter
+from typing import Literal
+
+from tracescore.common.lazy import lazy
+from tracescore.core.calls import Content, ModelCall, ToolCall, ToolDefinition, Usage
+from tracescore.core.conventions import leading_convention, may_have_lost_role, reader
+from tracescore.core.conventions.base import Convention
+from tracescore.core.otlp.span import LogRecord, Role, Span
+from tracescore.core.run.ending import Ending, last_to_end
+from tracescore.core.run.model_calls import model_layers, read_model_calls, total_usage
+from tracescore.core.run.tool_calls import read_tool_calls, with_outcome
+from tracescore.core.run.tool_requests import Requests
+from tracescore.core.run.transcript import Transcript
+from tracescore.core.run.tree import Tree
+
+_START_ORDER = attrgetter("start_ns", "end_ns", "span_id")
+
+
+class Cause(StrEnum):
+    """Why a run was closed."""
+
+    SETTLED = "settled"
+    OVERDUE = "overdue"
+    ABANDONED = "abandoned"
+    EVICTED = "evicted"
+    TOO_LARGE = "too_large"
+
+
+@dataclass(kw_only=True, eq=False)
+class Facts:
+    """What is there to read. `Run` adds whether that is all there was."""
+
+    trace_id: str
+    root: Span | None
+    spans: Sequence[Span]
+    """The root and its descendants, in the order they started."""
+    logs: Sequence[LogRecord] = ()
+    cause: Cause = Cause.SETTLED
+    incomplete: bool = False
+    """Some of its spans are known to be missing."""
+    orphaned: bool = False
+    """The root's ancestors never arrived, so it may be only a part of a larger run."""
+    log_tools: Sequence[str] = ()
+    """Tools whose results are other programs' output, in which an error's text does not mean that the call failed."""
+
+    @property
+    def span_id(self) -> str:
+        return self.root.span_id.hex() if self.root else ""
+
+    @lazy
+    def dialect(self) -> Convention:
+        return reader(self.root) if self.root and self.root.convention else leading_convention(self.spans)
+
+    @property
+    def convention(self) -> str:
+        return self.dialect.name
+
+    @lazy
+    def agent(self) -> str | None:
+        if self.root and (name := reader(self.root).agent_name(self.root)):
+            return name
+        named = (reader(span).agent_name(span) for span in self.own_agents)
+        implied = (reader(span).implied_name(span) for span in (self.root, *self.own_agents) if span)
+        return next(filter(None, chain(named, implied)), None)
+
+    @property
+    def outcome(self) -> Literal["ok", "error"]:
+        return "error" if self.ending.failure else "ok"
+
+    @property
+    def paused(self) -> bool:
+        """Whether it stopped to wait for a person. Such a run has not failed, and has no answer."""
+        return self.ending.paused
+
+    @property
+    def duration_s(self) -> float | None:
+        return max(self.root.end_ns - self.root.start_ns, 0) / 1e9 if self.root else None
+
+    @property
+    def input_tokens(self) -> int | None:
+        return self._usage.input_tokens
+
+    @property
+    def output_tokens(self) -> int | None:
+        return self._usage.output_tokens
+
+    @property
+    def cost_usd(self) -> float | None:
+        return self._usage.cost_usd
+
+    @property
+    def response_id(self) -> str | None:
+        """The provider's id for the last model response."""
+        last = last_to_end(self.with_role(Role.MODEL))
+        if last is None:
+            return None
+        # The last span to end may be a wrapper, which leaves the id to the call inside it.
+        inside = (span for span in reversed(self.spans) if span.parent_id == last.span_id and span.role is Role.MODEL)
+        return next(filter(None, (reader(span).response_id(span) for span in chain([last], inside))), None)
+
+    @lazy
+    def model_calls(self) -> list[ModelCall]:
+        """The innermost ones, failed ones too, in the order they started."""
+        return read_model_calls(self._layers, self.tree) if self._layers else []
+
+    @lazy
+    def tool_calls(self) -> list[ToolCall]:
+        """In the order they started, those of sub-agents too."""
+        tools = [span for span in self.with_role(Role.TOOL) if self.dialect.is_call(span)]
+        calls = read_tool_calls(tools, self.requests, self.tree, self._has_handoff)
+        return [with_outcome(call, self.log_tools, lambda: self.paused) for call in calls]
+
+    @lazy
+    def tool_definitions(self) -> dict[str, ToolDefinition]:
+        # Later ones win: what the model was offered, and above all a definition that has a schema.
+        spans = [*self.with_role(Role.TOOL), *self.with_role(Role.AGENT), *self._layers]
+        tools = [tool for span in spans for tool in self.transcript.tools(span)]
+        return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.parameters is not None)}
+
+    @lazy
+    def input(self) -> str | None:
+        """The user's request, from the root, else from whichever agent or model was the first to get it."""
+        return self._uncut(self.transcript.request(self.asked_in)) if self.asked_in else None
+
+    @lazy
+    def output(self) -> str | None:
+        """The final answer, from the root, else from whichever agent or model had the last word."""
+        speaker = self.ending.answered_by
+        return self._uncut(self.transcript.answer(speaker)) if speaker else None
+
+    @lazy
+    def instructions(self) -> str | None:
+        """The system prompt of the agent's first model call."""
+        spans = (*self.own_models[:1], *self.own_agents[:1], self.root)
+        return next(filter(None, (self.transcript.instructions(span) for span in spans if span)), None)
+
+    @lazy
+    def documents(self) -> list[str]:
+        """The text of what retrievers found."""
+        others = (span for span in self.spans if span.convention and span.role is Role.OTHER)
+        return [document for span in others for document in reader(span).documents(span)]
+
+    def content(self, span: Span) -> Content:
+        """The messages of one of the run's model or agent spans."""
+        transcript = self.transcript
+        return Content(sent=transcript.sent(span), received=transcript.received(span), tools=transcript.tools(span))
+
+    def with_role(self, role: Role) -> list[Span]:
+        return [span for span in self.spans if span.role is role]
+
+    def _has_handoff(self) -> bool:
+        may_be_lost = self.incomplete or self.has_unreadable_span
+        return may_be_lost or any(reader(span).is_handoff(span) for span in self.spans)
+
+    def _uncut(self, text: str | None) -> str | None:
+        """None for text that ends at the sender's limit on length, give or take the spaces that were stripped."""
+        spans = (self.root, *self.own_models[:1], self.ending.last_model) if text else ()
+        limits = (span.length_limit() for span in spans if span)
+        return None if any(limit and 0 <= limit - len(text or "") <= 2 for limit in limits) else text
+
+    # The rest is for this package's own use.
+
+    @lazy
+    def asked_in(self) -> Span | None:
+        first = sorted([*self.own_agents[:1], *self.own_models[:1]], key=lambda span: span.start_ns)
+        return next((span for span in (self.root, *first) if span and self.transcript.request(span)), None)
+
+    @lazy
+    def has_unreadable_span(self) -> bool:
+        return any(map(may_have_lost_role, self.with_role(Role.OTHER)))
+
+    @lazy
+    def has_content(self) -> bool:
+        """Whether any message, argument or result was captured."""
+        in_tools = any(call.arguments is not None or call.result is not None for call in self.tool_calls)
+        in_replies = (message.text for span in self._layers for message in self.transcript.received(span) or ())
+        return bool(in_tools or self.asked_in or self.ending.answered_by or any(in_replies))
+
+    @lazy
+    def ending(self) -> Ending:
+        return Ending(self.root, self.spans, self.own_agents, self.own_models, self.transcript)
+
+    @lazy
+    def tree(self) -> Tree:
+        return Tree(self.spans)
+
+    @lazy
+    def _layers(self) -> dict[Span, list[Span]]:
+        models = self.with_role(Role.MODEL)
+        return model_layers(models, self.tree) if models else {}
+
+    @lazy
+    def transcript(self) -> Transcript:
+        return Transcript(self.logs, self._layers)
+
+    @lazy
+    def requests(self) -> Requests:
+        # An agent's output can repeat earlier runs, so it does not stand in for model spans that were only lost.
+        lost = (self.incomplete or self.has_unreadable_span) and not self.dialect.root_name
+        return Requests(self.model_calls, [] if lost else self.with_role(Role.AGENT), self.tree, self.transcript)
+
+    @lazy
+    def own_agents(self) -> list[Span]:
+        """Agent spans under the root, less the sub-agents that run inside tool calls or guardrails."""
+        root_id = self.root and self.root.span_id
+        agents = [span for span in self.with_role(Role.AGENT) if span is not self.root]
+        return [span for span in agents if span.parent_id == root_id or not self.tree.scope[span]]
+
+    @lazy
+    def own_models(self) -> list[Span]:
+        return [span for span in self._layers if self.tree.scope[span] in (None, self.root)]
+
+    @lazy
+    def _usage(self) -> Usage:
+        agents = [span for span in self.spans if span.role is Role.AGENT or span is self.root]
+        return total_usage(self.model_calls, agents, self.tree)
+
+
+def in_start_order(spans: list[Span]) -> list[Span]:
+    """Sorted the same way whatever order they arrived in."""
+    return sorted(spans, key=_START_ORDER)
