@@ -97,6 +97,8 @@ class _Examiner:
             incomplete=hole or nesting.lost_spans(candidate) or self._lost_children(candidate),
             orphaned=candidate.orphaned,
         )
+        # Before anything is read from the run, since it keeps what it has worked out.
+        restore_state(run, from_file=timing.from_file)
         since = timing.known_since.get(candidate.root.span_id, timing.first_unexamined_at)
         deadline = since + max(MAX_WAIT, BUSY_INTERVAL + self._rules.settle)
         if (cause := self._cause(candidate, run, deadline, hole=hole)) is None:
@@ -104,7 +106,9 @@ class _Examiner:
             result.known_since[candidate.root.span_id] = since
             self._look_again_by(deadline)
             return
-        run.cause, span_ids = cause, [span.span_id for span in run.spans]
+        if run.cause is Cause.SETTLED:  # Otherwise it was frozen as cut short.
+            run.cause = cause
+        span_ids = [span.span_id for span in run.spans]
         if inner := nesting.described.get(candidate):
             result.remember.inner_runs.add(inner)
         if not run.incomplete and nesting.is_proxy(candidate):
@@ -116,7 +120,6 @@ class _Examiner:
             result.remember.parents_of_closed_agents.add(candidate.top.parent_id)
         if closed_id := nesting.taken_from_closed_span(candidate):
             self._late.count_under(closed_id, len(span_ids))
-        restore_state(run, from_file=timing.from_file)
         result.runs.append(run)
 
     def _cause(self, candidate: Candidate, run: Run, deadline: float, *, hole: bool) -> Cause | None:
@@ -126,7 +129,7 @@ class _Examiner:
             return Cause.TOO_LARGE
         if timing.final:
             evicted_early = timing.final is Cause.EVICTED and self._awaits_a_batch(candidate, run)
-            return timing.final if hole or run.orphaned or evicted_early else Cause.SETTLED
+            return timing.final if hole or candidate.orphaned or evicted_early else Cause.SETTLED
         if not hole and timing.now >= timing.last_arrival + self._rules.settle:
             if not self._awaits_a_batch(candidate, run):
                 return Cause.SETTLED

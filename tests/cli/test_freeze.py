@@ -119,3 +119,11 @@ def test_a_run_that_got_late_spans_is_frozen_as_incomplete(tmp_path, keep, clock
     with closing(Ledger(tmp_path, clock)) as ledger:
         ledger.commit(Entry(late_spans={(kept.trace_id, kept.span_id): 1}), [])
     assert [run.incomplete for run in frozen(tmp_path)] == [True]
+
+
+@pytest.mark.parametrize("state", [{"tracescore.incomplete": True}, {"tracescore.cut_short": "evicted"}])
+def test_a_frozen_run_that_is_sent_to_the_service_gets_no_pass_for_what_it_lacks(pipeline, state):
+    service = pipeline('agent: "*"\nmeasurements: [{id: a, scorer: tool_loop, version: 1}]')
+    service.send(genai_trace(attributes=state))
+    service.wait(2)
+    assert [score.reason for score in service.scores] == ["incomplete"]
