@@ -202,3 +202,17 @@ def test_the_judges_own_calls_are_not_runs_but_an_agent_cannot_hide_behind_their
     continued.agent()
     assert quoted.runs()
     assert continued.runs()
+
+
+def test_a_judge_gets_the_instructions_and_what_retrievers_found(judge, stand_in):
+    stand_in.answer = in_turn(completion(5))
+    trace = Trace()
+    root = trace.agent()
+    found = {"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.content": "Refunds take 14 days."}
+    trace.span("retrieve", root, found)
+    instructions = {"gen_ai.system_instructions": json.dumps([{"type": "text", "content": "Be brief."}])}
+    trace.chat(root, instructions, asked="How long?", answer="14 days.")
+
+    assert judge(trace, "groundedness").label == "pass"
+    assert evidence(stand_in)["agent_instructions"] == "Be brief."
+    assert evidence(stand_in)["retrieval_tool_results"] == ["Refunds take 14 days."]
