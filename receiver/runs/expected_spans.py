@@ -12,7 +12,7 @@ from itertools import accumulate
 from tracescore.core.otlp.span import Role, Span
 from tracescore.core.run import Run
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.receiver.runs.roots import Candidate, Grouping, has_named_root, is_outbound
+from tracescore.receiver.runs.roots import Candidate, Grouping, has_named_root
 
 _DATABASE_KEYS = ("db.system", "db.system.name")
 _OTHER, _MODEL, _TOOL = Role.OTHER, Role.MODEL, Role.TOOL
@@ -47,14 +47,14 @@ class ExpectedSpans:
         if all(span.origin.resource == first for span in spans):
             return False
         callers = (self._spans.get(span.parent_id) for span in spans if span is not root and span.is_local_root)
-        return any(caller and not is_outbound(caller) for caller in callers)
+        return any(caller and not caller.is_outbound for caller in callers)
 
     def _is_unanswered(self, request: Span) -> bool:
         children = self._grouping.children.get(request.span_id, ())
         if request.role is Role.AGENT:
             return not children
         # Client libraries are layered, and the innermost span stands for the call.
-        return not any(child.is_local_root or is_outbound(child) for child in children)
+        return not any(child.is_local_root or child.is_outbound for child in children)
 
     def _calls_a_model(self, request: Span) -> bool:
         """Whether it is a model client's HTTP request, which nearly every run has and hardly any provider answers."""
@@ -89,7 +89,7 @@ class ExpectedSpans:
 
 def _requests(spans: Sequence[Span]) -> Iterator[Span]:
     """Calls to a process that may report spans of its own."""
-    outbound = [span for span in spans if span.role is not _MODEL and is_outbound(span)]
+    outbound = [span for span in spans if span.role is not _MODEL and span.is_outbound]
     return (span for span in outbound if not any(key in span for key in _DATABASE_KEYS))
 
 

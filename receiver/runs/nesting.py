@@ -21,7 +21,7 @@ from tracescore.core.run import Run, in_start_order
 from tracescore.core.run.tree import Tree
 from tracescore.core.trace_memory import InnerRun, TraceMemory
 from tracescore.receiver.runs.holes import StartTimes
-from tracescore.receiver.runs.roots import Candidate, has_named_root, is_outbound
+from tracescore.receiver.runs.roots import Candidate, has_named_root
 
 _MAX_SERVICE_NAME = 200
 
@@ -163,5 +163,5 @@ def _did_no_work(run: Candidate) -> bool:
     if root.role is not Role.AGENT or any(span.role is not Role.OTHER for span in run.spans if span is not root):
         return False
     # A client's span repeats the usage of the agent that it called.
-    used_tokens = reader(root).usage(root).input_tokens and not is_outbound(root)
+    used_tokens = reader(root).usage(root).input_tokens and not root.is_outbound
     return not used_tokens and root.text("gen_ai.operation.name") != "invoke_workflow"

@@ -3,14 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from opentelemetry.proto.trace.v1 import trace_pb2
-
 from tracescore.core.conventions import ROOT_NAMES, may_have_lost_role
 from tracescore.core.otlp.span import Role, Span
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
-
-_OUTBOUND_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_CLIENT, trace_pb2.Span.SPAN_KIND_PRODUCER})
 
 
 @dataclass(slots=True, eq=False)
@@ -111,11 +107,6 @@ def _with_selectors(grouping: Grouping, selected: Mapping[bytes, SpanSelector]) 
             runs.append(run)
     grouping.runs = runs
     return grouping
-
-
-def is_outbound(span: Span) -> bool:
-    """Whether the span stands for a call to another process."""
-    return span._proto.kind in _OUTBOUND_KINDS
 
 
 def can_be_root(span: Span) -> bool:

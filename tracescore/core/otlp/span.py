@@ -20,6 +20,7 @@ NO_PARENT = frozenset({b"", _ZERO_ID})
 REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 _KNOWS_IF_REMOTE = trace_pb2.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
 ENTRY_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER})
+_OUTBOUND_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_CLIENT, trace_pb2.Span.SPAN_KIND_PRODUCER})
 
 
 class Role(Enum):
@@ -121,6 +122,11 @@ class Span(Attributes):
     def is_local_root(self) -> bool:
         """Whether this is where the trace entered its process."""
         return not self.parent_id or self._proto.flags & REMOTE_PARENT != 0 or self._proto.kind in ENTRY_KINDS
+
+    @property
+    def is_outbound(self) -> bool:
+        """Whether it stands for a call to another process."""
+        return self._proto.kind in _OUTBOUND_KINDS
 
     @property
     def has_local_parent(self) -> bool:
