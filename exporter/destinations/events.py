@@ -14,7 +14,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO
 from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK, Span
 
 from tracescore.core.conventions import FULLSEND
-from tracescore.core.score import OWN_SCOPE, Label, Score
+from tracescore.core.score import OWN_SCOPE, Label, Scope, Score
 
 EVENT_NAME = "gen_ai.evaluation.result"
 
@@ -115,7 +115,12 @@ def _versions(kind: _Kind) -> Values:
 
 
 def _particulars(score: Score) -> Values:
-    return {"gen_ai.evaluation.explanation": score.explanation, "gen_ai.response.id": score.subject.response_id}
+    return {
+        "gen_ai.evaluation.explanation": score.explanation,
+        "gen_ai.response.id": score.subject.response_id,
+        "gen_ai.conversation.id": score.subject.conversation_id,
+        "tracescore.scope": str(score.scope) if score.scope is not Scope.RUN else None,
+    }
 
 
 def _put(attributes: RepeatedCompositeFieldContainer[KeyValue], values: Values) -> None:

@@ -1,4 +1,7 @@
-"""Langfuse: a score on the run's root observation. It links the two whichever comes first, so no score waits."""
+"""Langfuse: a score on the run's root observation. It links the two whichever comes first, so no score waits.
+
+A conversation's score goes on its session too.
+"""
 
 import re
 from collections.abc import Sequence
@@ -55,12 +58,14 @@ class Langfuse(Backend):
 
     def send(self, scores: Sequence[Score]) -> Outcome:
         if self._form is _Form.LIST:
-            result = self._post([self._document(score) for score in scores])
+            result = self._post([document for score in scores for document in self._documents(score)])
             if result is Status.ACCEPTED or len(scores) > 1:
                 return Outcome(scores, result)
             # Older servers refuse even a list of one.
             self._form = _Form.IN_DOUBT
-        result = self._post(self._document(scores[0]))
+        for document in self._documents(scores[0]):
+            if (result := self._post(document)) is not Status.ACCEPTED:
+                break
         if self._form is _Form.IN_DOUBT:
             self._form = _Form.SINGLE if result is Status.ACCEPTED else _Form.LIST
         return Outcome(scores[:1], result)
@@ -75,13 +80,19 @@ class Langfuse(Backend):
             return Status.ACCEPTED
         return self.permanent_error(reply)
 
-    def _document(self, score: Score) -> dict[str, Any]:
+    def _documents(self, score: Score) -> list[dict[str, Any]]:
+        """A score in Langfuse is of a trace or of a session, never of both."""
+        subject, score_id = score.subject, score.stable_id.hex()
+        targets = [{"id": score_id, "traceId": subject.trace_id, "observationId": subject.span_id}]
+        if score.session_id:
+            targets.append({"id": f"{score_id}-session", "sessionId": score.session_id})
+        return [self._document(score, target) for target in targets]
+
+    def _document(self, score: Score, target: dict[str, str]) -> dict[str, Any]:
         document = {
             # A repeat replaces a score only if id, name and date all agree.
-            "id": score.stable_id.hex(),
+            **target,
             "timestamp": run_end(score),
-            "traceId": score.subject.trace_id,
-            "observationId": score.subject.span_id,
             "environment": self._environment or _environment_of(score),
             "comment": score.explanation,
             "metadata": metadata(score),

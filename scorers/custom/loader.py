@@ -37,7 +37,7 @@ class CustomLoader:
             raise InvalidMeasurement(reply["place"], reply["problem"])
         return CustomScorer(
             target=target,
-            options=dict(options),
+            options={key: value for key, value in options.items() if key != "scope" or reply["takes_scope"]},
             code_digest=reply["code_digest"],
             sources={path: bytes.fromhex(source) for path, source in reply["sources"].items()},
             loaded_rules=reply["rules"],

@@ -30,7 +30,10 @@ def _serve(parent: Parent) -> None:
         with time_limit(LOAD_SECONDS):
             try:
                 module = module or import_user_module(target)
-                reply = _describe(module, configure(module.scorer(target), options, folder, reserved), options)
+                scorer = module.scorer(target)
+                takes_scope = any((field.alias or key) == "scope" for key, field in scorer.model_fields.items())
+                own = {key: value for key, value in options.items() if key != "scope" or takes_scope}
+                reply = _describe(module, configure(scorer, own, folder, reserved), own) | {"takes_scope": takes_scope}
             except InvalidMeasurement as error:
                 reply = {"place": error.place, "problem": error.problem}
             except BaseException as error:  # noqa: BLE001 - as from a validator

@@ -34,7 +34,8 @@ def raised(error: BaseException) -> Verdict:
 
 
 def to_score(subject: Subject, measurement: Measurement, verdict: Verdict) -> Score:
-    return Score(subject, measurement.name, measurement.version, *storable_fields(verdict), measurement.kind)
+    fields = storable_fields(verdict)
+    return Score(subject, measurement.name, measurement.version, *fields, measurement.kind, measurement.header.scope)
 
 
 def storable_fields(verdict: Verdict) -> tuple[Label, float, str, str | None, dict[str, str | int | float | bool]]:

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from tracescore.common.options import Duration, Options
 from tracescore.common.yaml_file import explain, field_names
-from tracescore.core.score import Kind
+from tracescore.core.score import Kind, Scope
 from tracescore.scorers.base import Lane, Scorer
 from tracescore.scorers.configuring import InvalidMeasurement, configure
 from tracescore.scorers.custom.loader import CustomLoader
@@ -40,10 +40,15 @@ class Header(Options):
     scorer: Identifier
     version: int = Field(ge=1, description="Raise it whenever the rules change.")
     name: Identifier | None = Field(None, description="The score's name; the scorer's by default.")
-    sample: float = Field(1.0, ge=0, le=1, description="The share of traces to score.")
+    sample: float = Field(1.0, ge=0, le=1, description="The share of traces, or of conversations, to score.")
+    scope: Scope = Field(Scope.RUN, description="Score each run, or each conversation once it is idle.")
     only_if: Condition | None = Field(None, description="Other runs get no score from this measurement.")
     time_limit: Duration = Field(10.0, gt=0, le=3600, description="For a scorer that runs in a worker process.")
     required: bool = Field(True, description="Whether a skip stops a release at the gate.")
+
+
+# Release 0.1.0 left the name `scope` to scorers. A user's scorer that has such an option still gets it.
+_RESERVED = [key for key in Header.model_fields if key != "scope"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,35 +68,43 @@ class Measurement:
         cls, entry: Mapping[str, Any], folder: Path, default_judge: object = None, loader: CustomLoader | None = None
     ) -> Self:
         """Raises InvalidMeasurement."""
-        header, options = _split(entry)
+        header, options = _split(entry, scorer_takes_scope=True)
         if scorer_type := built_in_scorer(header.scorer):
+            header, options = _split(entry)
             if "judge" in scorer_type.model_fields and "judge" not in options:
                 options["judge"], entry = default_judge, {**entry, "judge": default_judge}
             return cls(header, configure(scorer_type, options, folder, Header.model_fields), entry, folder)
         if target := find_custom(header.scorer, folder):
             with closing(CustomLoader()) as own:
-                return cls(header, (loader or own).load(target, options, folder, Header.model_fields), entry, folder)
-        return cls(header, None, entry, folder)
+                scorer = (loader or own).load(target, options, folder, _RESERVED)
+            return cls(header if "scope" in scorer.options else _split(entry)[0], scorer, entry, folder)
+        return cls(_split(entry, scorer_takes_scope=entry.get("scope") not in list(Scope))[0], None, entry, folder)
 
     @classmethod
     def from_definition(cls, definition: str) -> Self:
         """Imports no user's code. If the scorer can no longer be built, the measurement comes without one."""
         entry, place, *added = json.loads(definition)
         folder = Path(place)
+        # A definition says so only if `scope` is the measurement's own, which in release 0.1.0 it never was.
+        scope = added[1] if len(added) > 1 else None
         try:
-            header, options = _split(entry)
+            header, options = _split(entry, scorer_takes_scope=scope is None)
             if not built_in_scorer(header.scorer) and (target := find_custom(header.scorer, folder)):
                 scorer = CustomScorer(target=target, options=options, code_digest=added[0] if added else None)
                 return cls(header, scorer, entry, folder)
             return cls.parse(entry, folder)
         except InvalidMeasurement:
-            header, _ = _split({key: entry[key] for key in ("id", "scorer", "version", "name") if key in entry})
+            identity = {key: entry[key] for key in ("id", "scorer", "version", "name") if key in entry}
+            header, _ = _split(identity | {"scope": scope or Scope.RUN})
             return cls(header, None, entry, folder)
 
     @cached_property
     def definition(self) -> str:
         """All that is needed to build it again: in a worker process, or after the manifest has changed."""
-        return json.dumps([self.entry, str(self.folder.absolute()), *self._code_digest], default=str)
+        added = self._code_digest
+        if "scope" in self.header.model_fields_set:
+            added = [added[0] if added else None, self.header.scope]
+        return json.dumps([self.entry, str(self.folder.absolute()), *added], default=str)
 
     @cached_property
     def name(self) -> str:
@@ -127,21 +140,24 @@ class Measurement:
 
     @cached_property
     def digest(self) -> str:
-        """Of the scorer's rules, its code, `only_if` and `reading`. Comments, layout and sampling do not move it."""
+        """Of the scorer's rules, its code, `only_if`, `scope` and `reading`. Layout and sampling do not move it."""
         condition = self.header.only_if.model_dump(mode="json", exclude_defaults=True) if self.header.only_if else {}
-        return _digest([self.scorer_digest, condition, self.reading, *self._code_digest])
+        scope = [] if self.header.scope is Scope.RUN else [self.header.scope]
+        return _digest([self.scorer_digest, condition, self.reading, *self._code_digest, *scope])
 
     @property
     def _code_digest(self) -> list[str | None]:
         return [self.scorer.code_digest] if isinstance(self.scorer, CustomScorer) else []
 
-    def samples(self, trace_id: str) -> bool:
-        return self.header.sample >= 1 or trace_fraction(trace_id) < self.header.sample
+    def samples(self, key: str) -> bool:
+        """`key` is the id of a trace or of a conversation."""
+        return self.header.sample >= 1 or trace_fraction(key) < self.header.sample
 
 
-def _split(entry: Mapping[str, Any]) -> tuple[Header, dict[str, Any]]:
+def _split(entry: Mapping[str, Any], *, scorer_takes_scope: bool = False) -> tuple[Header, dict[str, Any]]:
     """The keys that every measurement has, and the scorer's options."""
-    options = {key: value for key, value in entry.items() if key not in Header.model_fields}
+    shared = _RESERVED if scorer_takes_scope else Header.model_fields
+    options = {key: value for key, value in entry.items() if key not in shared}
     try:
         return Header.model_validate({key: value for key, value in entry.items() if key not in options}), options
     except ValidationError as error:

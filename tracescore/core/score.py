@@ -44,8 +44,17 @@ class Kind(StrEnum):
     """A user of the agent."""
 
 
+class Scope(StrEnum):
+    """What a score is of."""
+
+    RUN = "run"
+    CONVERSATION = "conversation"
+    """All the turns up to the run that the score hangs on."""
+
+
 _LABELS = {label.value: label for label in Label}
 _KINDS = {kind.value: kind for kind in Kind}
+_SCOPES = {scope.value: scope for scope in Scope}
 DECIDED = (Label.PASS, Label.FAIL)
 """The labels that have a value, and count in a pass rate."""
 
@@ -103,6 +112,7 @@ class Subject(NamedTuple):
     """What runs are grouped and compared by, such as `{"release": "v2"}`."""
     root_environments: Mapping[str, str] = {}
     """Those of the `ENVIRONMENT_ATTRIBUTES` that the root span itself has, as opposed to its resource."""
+    start_ns: int = 0
 
     @property
     def key(self) -> RunKey:
@@ -124,6 +134,7 @@ class Subject(NamedTuple):
             root_environments={
                 key: storable(name, MAX_NAME) for key in ENVIRONMENT_ATTRIBUTES if (name := last.text(key))
             },
+            start_ns=last.start_ns,
         )
 
 
@@ -143,6 +154,7 @@ class Score(NamedTuple):
     reason: str | None
     details: Mapping[str, str | int | float | bool]
     kind: Kind = Kind.CHECK
+    scope: Scope = Scope.RUN
 
     @property
     def key(self) -> tuple[str, str, str, str]:
@@ -157,6 +169,11 @@ class Score(NamedTuple):
     @property
     def has_value(self) -> bool:
         return self.label in DECIDED
+
+    @property
+    def session_id(self) -> str:
+        """The conversation that it is a score of, which backends call a session. Empty for a score of one run."""
+        return self.subject.conversation_id if self.scope is Scope.CONVERSATION else ""
 
     def row(self) -> dict[str, Any]:
         """The line in `eval-measurements.jsonl`."""
@@ -174,6 +191,8 @@ class Score(NamedTuple):
         for key, value in (("work_item_id", subject.work_item_id), ("reason", self.reason), ("details", self.details)):
             if value:
                 row[key] = value
+        if self.scope is not Scope.RUN:
+            row["scope"] = str(self.scope)
         # fullsend reads and writes the same file, so the rows of its runs have only the fields that they always had.
         if subject.convention != "fullsend":
             if subject.end_ns:
@@ -210,10 +229,13 @@ def _unpack_score(
     reason: str | None,
     details: dict[str, Any],
     kind: str | None = None,
+    scope: str = Scope.RUN,
     *_: object,
 ) -> Score:
     if kind is None:
         # Release 0.1.0 stored no kind. Its judges, and nothing else of its own, recorded their rubric.
         kind = Kind.JUDGE if "rubric_digest" in details else Kind.CHECK
     known = Subject(*subject[:_SUBJECT_FIELDS])
-    return Score(known, name, version, _LABELS[label], value, explanation, reason, details, _KINDS[kind])
+    return Score(
+        known, name, version, _LABELS[label], value, explanation, reason, details, _KINDS[kind], _SCOPES[scope]
+    )

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from support.native_scores import open_destination, score_of, send_until_done, throttled
 from support.stand_in import Answer
 from support.telemetry import FIXTURES, genai_trace, key_values
-from tracescore.core.score import pack_scores, unpack_scores
+from tracescore.core.score import Scope, pack_scores, unpack_scores
 from tracescore.exporter.sender import Receipt
 
 SCHEMA = jsonschema.Draft202012Validator(json.loads((FIXTURES / "langfuse/create-scores.schema.json").read_text()))
@@ -151,3 +151,15 @@ def test_the_environment_follows_the_trace_unless_it_is_set(langfuse, stand_in, 
 def test_an_environment_that_langfuse_would_reject_stops_the_start(stand_in):
     with pytest.raises(ValidationError, match="lower-case"):
         open_destination("langfuse", stand_in.url, **KEYS, environment="Production")
+
+
+@pytest.mark.parametrize("takes_lists", [True, False])
+def test_a_conversations_score_goes_on_its_session_too(langfuse, destination, stand_in, takes_lists):
+    stand_in.answer = langfuse if takes_lists else langfuse.older
+    score = score_of(scope=Scope.CONVERSATION)
+    score = score._replace(subject=score.subject._replace(conversation_id="chat-1"))
+
+    assert destination.send([score]) == destination.send([score]) == Receipt()
+
+    targets = [(each.get("traceId"), each.get("sessionId"), each["value"]) for each in langfuse.stored.values()]
+    assert targets == [(score.subject.trace_id, None, 1), (None, "chat-1", 1)]

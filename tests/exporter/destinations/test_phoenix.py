@@ -1,9 +1,11 @@
+import re
+
 import pytest
 
 from support.native_scores import open_destination, score_of, send_until_done, throttled
 from support.stand_in import Answer
 from support.telemetry import genai_trace
-from tracescore.core.score import Kind
+from tracescore.core.score import Kind, Scope
 from tracescore.exporter.destinations.phoenix import PhoenixSettings
 from tracescore.exporter.sender import Receipt
 
@@ -15,7 +17,7 @@ class FakePhoenix:
         self.missing, self.stored = set(), {}
 
     def __call__(self, request):
-        kind = {"/v1/span_annotations?sync=true": "span", "/v1/trace_annotations?sync=true": "trace"}[request.path]
+        [kind] = re.fullmatch(r"/v1/(span|trace|session)_annotations\?sync=true", request.path).groups()
         batch = request.json()["data"]
         if any(each["name"] == "note" for each in batch):
             return Answer(400)
@@ -96,3 +98,27 @@ def test_a_refused_score_is_found_even_at_one_request_between_throttles(phoenix,
 
     assert send_until_done(destination, scores) == Receipt(refused=[(scores[7], "HTTP 400")])
     assert len(phoenix.stored) == 19
+
+
+def conversation_score(conversation_id, label="pass"):
+    score = score_of(label=label, scope=Scope.CONVERSATION)
+    return score._replace(subject=score.subject._replace(conversation_id=conversation_id))
+
+
+def test_a_conversations_score_annotates_its_session_too_and_a_later_one_replaces_it(phoenix, destination):
+    first, resumed = conversation_score("chat-1"), conversation_score("chat-1", "fail")
+    of_a_turn = conversation_score("chat-2")._replace(scope=Scope.RUN)
+
+    assert destination.send([first, resumed, of_a_turn]) == Receipt()
+
+    labels = {target: each["result"]["label"] for (target, *_), each in phoenix.stored.items()}
+    assert labels == {each.subject.span_id: each.label for each in (first, resumed, of_a_turn)} | {"chat-1": "fail"}
+
+
+def test_a_session_that_phoenix_does_not_know_costs_no_other_score(phoenix, destination):
+    phoenix.missing = {"a, b", "c"}
+    scores = [conversation_score(name) for name in ("a, b", "known", "c")]
+
+    assert destination.send(scores) == Receipt()
+
+    assert {target for target, *_ in phoenix.stored} == {"known", *(score.subject.span_id for score in scores)}

@@ -59,7 +59,7 @@ def _from_1_to_2(transaction: Transaction) -> None:
     # Version 1 counted a score at the time it was scored. Renaming that column rewrites no row and no index. It also
     # stops a 0.1.0 replica that is still running from adding scores that have no kind and no run.
     transaction.execute("ALTER TABLE scores RENAME COLUMN scored_at TO counted_at")
-    for column in (SCORES.c.kind, SCORES.c.scored_at):
+    for column in (SCORES.c.kind, SCORES.c.scored_at, SCORES.c.scope):
         definition = CreateColumn(column).compile(transaction.connection)
         transaction.execute(f"ALTER TABLE scores ADD COLUMN {definition}")
     RUNS.create(transaction.connection)

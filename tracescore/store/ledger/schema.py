@@ -77,6 +77,7 @@ SCORES = Table(
     _required("explanation", Text),
     _required("kind", Text, "'check'"),
     Column("scored_at", Double),  # NULL in rows of version 1, which were counted at the time they were scored.
+    _required("scope", Text, "'run'"),
     UniqueConstraint("trace_id", "span_id", "name", "version"),
     Index("scores_by_time", "counted_at"),
     # Led by the time, so that writes go near its end. It holds every column that failures are filtered by.

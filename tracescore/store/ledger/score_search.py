@@ -24,6 +24,7 @@ class RecordedScore(NamedTuple):
     name: str
     version: str
     kind: str
+    scope: str
     label: str
     value: float
     reason: str | None

@@ -14,7 +14,7 @@ from tracescore.store.ledger.table import TableStore
 _KEYS = select(*SCORES.c["trace_id", "span_id", "name", "version"]).where(SCORES.c.trace_id.in_(VALUES))
 _COLUMNS = (
     *("trace_id", "span_id", "name", "version", "counted_at", "scored_at"),
-    *("agent", "kind", "label", "value", "reason", "work_item_id", "details", "explanation"),
+    *("agent", "kind", "scope", "label", "value", "reason", "work_item_id", "details", "explanation"),
 )
 
 
@@ -54,6 +54,7 @@ def _row(score: Score, counted_at: float, scored_at: float) -> tuple[object, ...
         scored_at,
         subject.agent,
         str(score.kind),
+        str(score.scope),
         str(score.label),
         score.value,
         score.reason,
