@@ -23,7 +23,7 @@ class JsonlFile(Destination):
     def __init__(self, folder: Path, rotate_bytes: int = ROTATE_BYTES) -> None:
         self._path, self._rotate_bytes = folder / FILE_NAME, rotate_bytes
         self._written: set[bytes] | None = None
-        """The lines that may come again, or None if only the file can tell."""
+        """The start of each line that may come again, or None if only the file can tell."""
         self._in_delivery = False
 
     def send(self, scores: Sequence[Score]) -> Outcome:
@@ -31,14 +31,14 @@ class JsonlFile(Destination):
         try:
             written = self._mend_and_read_tail() if self._written is None else self._written
             self._written = None
-            unwritten = [line for line in lines if line not in written]
+            unwritten = [line for line in lines if _start_of(line) not in written]
             # Rotating in the middle of a delivery, or of its repeat, would hide its first part from the next restart.
             if not self._in_delivery and len(unwritten) == len(lines):
                 self._rotate_if_full()
             self._append(b"".join(unwritten))
         except OSError as error:
             raise RetryableSendError("storage", f"cannot write {self._path}: {error.strerror}") from None
-        written.update(lines)
+        written.update(map(_start_of, lines))
         self._written, self._in_delivery = written, True
         return Outcome(scores, Status.ACCEPTED)
 
@@ -54,7 +54,7 @@ class JsonlFile(Destination):
             whole = tail.rfind(b"\n") + 1
             file.truncate(start + whole)
         self._sync_folder()
-        return set(tail[:whole].splitlines(keepends=True))
+        return set(map(_start_of, tail[:whole].splitlines()))
 
     def _append(self, data: bytes) -> None:
         created = not self._path.exists()
@@ -80,3 +80,8 @@ class JsonlFile(Destination):
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _start_of(line: bytes) -> bytes:
+    """The score's key and verdict, which every release writes alike. After an upgrade, a repeat has more fields."""
+    return line.partition(b',"value":')[0]

@@ -44,3 +44,11 @@ def test_old_files_are_deleted_and_a_removed_file_comes_back(tmp_path):
     (tmp_path / FILE_NAME).unlink()
     file.send(scores[-1:])
     assert all_rows(tmp_path) == [score.row() for score in [*scores[-2 - ROTATED_FILES : -2], scores[-1]]]
+
+
+def test_a_delivery_that_0_1_0_wrote_before_it_stopped_is_not_written_again_with_the_newer_fields(tmp_path):
+    scores = [a_score(explanation='a ,"value": in the text', reason="why") for _ in range(2)]
+    older = {key: value for key, value in scores[0].row().items() if key != "ended_at"}
+    (tmp_path / FILE_NAME).write_text(json.dumps(older, separators=(",", ":")) + "\n")
+    JsonlFile(tmp_path).send(scores)
+    assert all_rows(tmp_path) == [older, scores[1].row()]
