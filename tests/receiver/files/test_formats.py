@@ -74,9 +74,13 @@ def test_an_instrumentation_library_is_the_scope(read):
     assert {origin.scope_name for origin, _ in records} == {"old"}
 
 
-def test_a_partial_trace_from_tempo_is_reported(read):
-    records, [problem] = read(json.dumps({"trace": DOCUMENT, "status": "PARTIAL"}).encode())
-    assert (records, "only part" in problem) == (TRACE.records(), True)
+@pytest.mark.parametrize("status", ["COMPLETE", "PARTIAL"])
+def test_a_partial_trace_from_tempo_is_reported_and_its_run_is_incomplete(tmp_path, status):
+    path, problems, partial = tmp_path / "trace.json", [], status == "PARTIAL"
+    path.write_text(json.dumps({"trace": DOCUMENT, "status": status}))
+    [run] = read_runs([path], (), problems.append)
+    assert ["only part" in problem for problem in problems] == [True] * partial
+    assert (len(run.spans), run.incomplete) == (len(TRACE.records()), partial)
 
 
 def test_a_bare_request_may_hold_logs(read):
