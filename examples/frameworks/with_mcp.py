@@ -16,7 +16,9 @@ Agent.instrument_all()
 
 # The server needs the OTEL_ and OPENAI_ variables too, and gets none by default.
 server = StdioTransport(sys.executable, [str(Path(__file__).with_name("mcp_server.py"))], env=dict(os.environ))
-agent = Agent(f"openai-chat:{MODEL}", name="ops-agent", instructions=INSTRUCTIONS, toolsets=[MCPToolset(server)])
+# Its imports can take longer than the default of 5 s.
+tools = MCPToolset(server, init_timeout=60)
+agent = Agent(f"openai-chat:{MODEL}", name="ops-agent", instructions=INSTRUCTIONS, toolsets=[tools])
 
 
 async def main():
