@@ -1,5 +1,6 @@
 """Regular expressions in RE2, whose matching takes time linear in the text."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -8,6 +9,17 @@ from pydantic import AfterValidator
 
 def contains_match(pattern: str, text: str) -> bool:
     return _compiled(pattern).search(text.encode(errors="replace")) is not None
+
+
+def match_spans(pattern: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where each match that is not empty starts and ends, in characters."""
+    encoded = text.encode(errors="replace")
+    position = offset = 0
+    for match in _compiled(pattern).finditer(encoded):
+        start = position + len(encoded[offset : match.start()].decode(errors="ignore"))
+        position, offset = start + len(match[0].decode(errors="ignore")), match.end()
+        if position > start:
+            yield start, position
 
 
 @lru_cache(maxsize=1024)

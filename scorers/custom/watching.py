@@ -4,7 +4,15 @@ from collections.abc import Set
 
 from tracescore.core.run import Fact, Gap, Run
 
-_PARTIAL_FACTS: tuple[Fact, ...] = ("tool_calls", "model_calls", "input_tokens", "output_tokens", "cost_usd", "outcome")
+_PARTIAL_FACTS: tuple[Fact, ...] = (
+    "tool_calls",
+    "model_calls",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "estimated_cost_usd",
+    "outcome",
+)
 """These can be partial and still look whole. The others are None when they are not whole."""
 
 

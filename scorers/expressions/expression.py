@@ -59,7 +59,7 @@ class Expression:
         others = possible_views(view, gaps, self._outline.numbers)
         if isinstance(result, bool) and all(self._result(other) is result for other in others):
             return result
-        if partial := [gap for name, gap in gaps.items() if name in view]:
+        if partial := [gap for name, gap in gaps.items() if name in view or gap.reason == "unknown_model"]:
             return Undecided(partial[0].why, partial[0].reason)
         if absent := sorted(self.fields - view.keys()):
             return Undecided(f"{', '.join(f'run.{name}' for name in absent)} not captured", "missing_data")

@@ -19,6 +19,7 @@ FIELD_TYPES = {
     "input_tokens": "int",
     "output_tokens": "int",
     "cost_usd": "double",
+    "estimated_cost_usd": "double",
     "duration_s": "double",
     "attributes": "map<string,dyn>",
     "model_calls": "list<map<string,dyn>>",

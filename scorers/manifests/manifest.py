@@ -1,7 +1,8 @@
 """One manifest file: an agent and its measurements."""
 
+from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints
@@ -10,6 +11,7 @@ from tracescore.common.options import Options
 from tracescore.common.text import did_you_mean
 from tracescore.common.yaml_file import YamlFile
 from tracescore.core.run import Run
+from tracescore.core.run.prices import Price
 from tracescore.core.selector import SpanSelector
 from tracescore.scorers.configuring import InvalidMeasurement
 from tracescore.scorers.custom.loader import CustomLoader
@@ -18,6 +20,16 @@ from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.scorers.registry import scorer_names
 
 ANY_AGENT = "*"
+Rate = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class PriceKeys(Options):
+    """US dollars for a million tokens."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = Field(None, description="By default, that of `input`.")
+    cache_write: Rate | None = Field(None, description="By default, that of `input`.")
 
 
 class ManifestKeys(Options):
@@ -29,11 +41,15 @@ class ManifestKeys(Options):
     log_tools: tuple[str, ...] = Field(
         (), description="Tools that read logs or run programs: an error's text in their result is no failed call."
     )
+    prices: dict[str, PriceKeys] = Field(
+        {},
+        description="For `estimated_cost_usd`, by a model's name. `*` and `?` are wildcards; the first match counts.",
+    )
     measurements: list[dict[str, Any]]
 
     def reading(self) -> dict[str, Any]:
         """Those of the keys that change how a run is read which are given."""
-        return self.model_dump(mode="json", include={"log_tools"}, exclude_defaults=True)
+        return self.model_dump(mode="json", include={"log_tools", "prices"}, exclude_defaults=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +61,7 @@ class Manifest:
     measurements: tuple[Measurement, ...]
     file: YamlFile
     log_tools: tuple[str, ...] = ()
+    prices: Mapping[str, Price] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, file: YamlFile, loader: CustomLoader | None = None) -> Self:
@@ -61,11 +78,14 @@ class Manifest:
             except InvalidMeasurement as error:
                 raise file.error(["measurements", index, *error.place], error.problem) from None
             measurements.append(replace(measurement, reading=keys.reading()))
-        return cls(keys.agent, keys.root, tuple(measurements), file, keys.log_tools)
+        prices = {name: Price(**price.model_dump()) for name, price in keys.prices.items()}
+        return cls(keys.agent, keys.root, tuple(measurements), file, keys.log_tools, prices)
 
     def read(self, run: Run) -> Run:
         """The run as this manifest's scorers see it."""
-        return run if run.log_tools == self.log_tools else replace(run, log_tools=self.log_tools)
+        if run.log_tools == self.log_tools and run.prices == self.prices:
+            return run
+        return replace(run, log_tools=self.log_tools, prices=self.prices)
 
     def warnings(self) -> list[str]:
         """What loads, so that a newer release's manifest does, but is probably a mistake."""

@@ -42,7 +42,10 @@ def test_a_run_is_shown_as_a_tree_under_its_facts(inspect):
         "  whole      spans, outcome, input, output, model_calls, input_tokens, output_tokens, tool_calls,"
         " tool_arguments, tool_results",
         "  not whole  cost_usd: no cost was captured",
-        "             To fix: record gen_ai.usage.cost on each model span; few frameworks do",
+        "             To fix: use estimated_cost_usd, which prices the tokens, "
+        "or record gen_ai.usage.cost on each model span",
+        "  not whole  estimated_cost_usd: no price is known for the model of 2 of 2 model calls",
+        "             To fix: add the model to the manifest's `prices`",
         "",
     ]
 
@@ -53,7 +56,16 @@ def test_json_has_the_documented_fields(inspect):
 
     assert list(run) == [
         *("trace_id", "span_id", "agent", "convention", "outcome", "paused", "input", "output"),
-        *("input_tokens", "output_tokens", "cost_usd", "duration_s", "model_calls", "tool_calls", "gaps"),
+        *(
+            "input_tokens",
+            "output_tokens",
+            "cost_usd",
+            "estimated_cost_usd",
+            "duration_s",
+            "model_calls",
+            "tool_calls",
+            "gaps",
+        ),
     ]
     assert run["tool_calls"] == [
         {

@@ -21,10 +21,15 @@ def report_trace(trace_id: bytes, records: Sequence[Record], manifests: Manifest
     """One block of text for each run, or one that says why there is none."""
     runs = runs_in(trace_id, records, manifests.selectors)
     for run in runs:
-        yield "\n".join(_report_run(run, manifests))
+        yield "\n".join(_report_run(as_scored(run, manifests), manifests))
     if not runs:
         spans, logs = decode(records)
         yield f"{click.style('No run', bold=True)} in trace {trace_id.hex()}\n  {_why_no_run([*spans.values()], logs)}"
+
+
+def as_scored(run: Run, manifests: Manifests) -> Run:
+    manifest = manifests.for_run(run)
+    return manifest.read(run) if manifest else run
 
 
 def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
@@ -38,7 +43,7 @@ def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
         "input": shown(run.input or _ABSENT),
         "output": shown(run.output or (_ABSENT if run.gap("output") else "none")),
         "tokens": f"{_count(run.input_tokens)} in, {_count(run.output_tokens)} out" if _has_tokens(run) else _ABSENT,
-        "cost": _ABSENT if run.cost_usd is None else f"${run.cost_usd:.6g}",
+        "cost": _cost(run),
         "calls": f"{len(run.model_calls):,} to models, {len(run.tool_calls):,} to tools",
     }
     yield from (f"  {name:<11}{value}" for name, value in facts.items())
@@ -55,6 +60,12 @@ def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
 
 def _outcome(run: Run) -> str:
     return "paused for a person" if run.outcome == "ok" and run.paused else run.outcome
+
+
+def _cost(run: Run) -> str:
+    if run.estimated_cost_usd is None:
+        return _ABSENT
+    return f"${run.estimated_cost_usd:.6g}{'' if run.estimated_cost_usd == run.cost_usd else ' (estimated)'}"
 
 
 def _manifest(run: Run, manifests: Manifests) -> str:

@@ -60,6 +60,9 @@ class Usage:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    cache_read_tokens: int | None = None
+    """A part of `input_tokens`, as is the next."""
+    cache_write_tokens: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

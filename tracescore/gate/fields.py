@@ -26,6 +26,7 @@ _FIELDS: dict[str, Has] = {
     "input_tokens": lambda run: run.input_tokens is not None,
     "output_tokens": lambda run: run.output_tokens is not None,
     "cost_usd": lambda run: run.cost_usd is not None,
+    "estimated_cost_usd": lambda run: run.estimated_cost_usd is not None,
     "tool names": _every_call(lambda call: call.name),
     "tool arguments": _every_call(lambda call: call.arguments is not None),
     "tool results": _every_call(lambda call: call.result is not None or call.error),

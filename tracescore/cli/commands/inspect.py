@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tracescore.cli.run_report import report_trace
+from tracescore.cli.run_report import as_scored, report_trace
 from tracescore.cli.shared import files_argument, manifests_option, warn
 from tracescore.core.run.document import run_document
 from tracescore.receiver.files import read_runs, read_traces
@@ -21,7 +21,7 @@ def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> N
     loaded = Manifests.load(manifests)
     if as_json:
         for run in read_runs(files, loaded.selectors, warn):
-            click.echo(json.dumps(run_document(run)))
+            click.echo(json.dumps(run_document(as_scored(run, loaded))))
         return
     empty = True
     for trace_id, records in read_traces(files, warn):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from tracescore.core.calls import Messages, Response, ToolCall, ToolDefinition
 from tracescore.core.conventions.genai import GenAI
@@ -61,6 +62,11 @@ class GoogleADK(GenAI):
     def instructions(self, span: Span, logs: Sequence[LogRecord]) -> str | None:
         config = mapping(mapping(span.get(_REQUEST)).get("config"))
         return string(config.get("system_instruction")) or super().instructions(span, logs)
+
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        # With content off it is `{}`.
+        response = None if span.text(_RESPONSE) == "{}" else span.get(_RESPONSE)
+        return [response, *super().recorded_replies(span, logs)]
 
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         config = mapping(mapping(span.get(_REQUEST)).get("config"))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
+from typing import Any
 
 from tracescore.core.calls import Messages, ModelCall, Response, ToolCall, ToolDefinition, Usage
 from tracescore.core.otlp.span import Dialect, LogRecord, Role, Span
@@ -67,6 +68,10 @@ class Convention(Dialect, ABC):
     def response(self, span: Span) -> Response | None:
         """The provider's whole response to a model call, in a dialect that keeps it in one attribute."""
         return None
+
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        """Each record of a model's reply, as it was written, so that an empty one can be told from none."""
+        return []
 
     def instructions(self, span: Span, logs: Sequence[LogRecord]) -> str | None:
         """The system prompt, where it is recorded apart from the messages."""

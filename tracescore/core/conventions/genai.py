@@ -79,6 +79,7 @@ class GenAI(Convention):
     def usage(self, span: Span) -> Usage:
         given = _first_amount(span.integer, self.input_token_keys)
         returned = _first_amount(span.integer, self.output_token_keys)
+        read = written = None
         if given is not None:
             read, written = (
                 _first_amount(span.integer, keys) for keys in (self.cache_read_keys, self.cache_write_keys)
@@ -88,11 +89,18 @@ class GenAI(Convention):
                 given += cached
         if (given is None or returned is None or span.dropped_attributes) and (response := self.response(span)):
             given, returned = response.usage.input_tokens or given, response.usage.output_tokens or returned
+            read, written = read or response.usage.cache_read_tokens, written or response.usage.cache_write_tokens
         cost = _first_amount(span.number, self.cost_keys)
         if not given and not returned and span.role is Role.MODEL:
             # No call takes no tokens: zeros are written when the provider reported nothing, as for a cut stream.
             return Usage(cost_usd=cost or None)
-        return Usage(input_tokens=given, output_tokens=returned, cost_usd=cost)
+        return Usage(
+            input_tokens=given,
+            output_tokens=returned,
+            cost_usd=cost,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+        )
 
     def response_id(self, span: Span) -> str | None:
         return first_text(span, self.response_id_keys)
@@ -143,6 +151,12 @@ class GenAI(Convention):
             or events.whole_text(span.get("gen_ai.completion"), "assistant")
             or _final_result(span.text("final_result"))
         )
+
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        keys = ("gen_ai.output.messages", "gen_ai.completion")
+        carried = [event for carrier in events.carriers(span, logs) for event in carrier]
+        choices = [fields for name, fields in carried if name == "gen_ai.choice"]
+        return [*map(span.get, keys), *(events.field_in(carried, key) for key in keys), *choices]
 
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         if span.role is Role.TOOL:

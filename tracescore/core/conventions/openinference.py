@@ -89,6 +89,10 @@ class OpenInference(GenAI):
                 messages = response.messages
         return messages or _entity(span, "output", "assistant") or super().received(span, logs)
 
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        spelled = unflatten(span, "llm.output_messages")
+        return [*spelled, span.get("output.value"), *super().recorded_replies(span, logs)]
+
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         if span.role is Role.TOOL:
             return own_definition(span, "tool.name", "tool.description", "tool.parameters")

@@ -74,6 +74,9 @@ class OpenLLMetry(GenAI):
             or _entity(span, _OUTPUT, "assistant")
         )
 
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        return [*unflatten(span, "gen_ai.completion"), *super().recorded_replies(span, logs)]
+
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         return super().tools(span, logs) or read_definitions(unflatten(span, "llm.request.functions"))
 

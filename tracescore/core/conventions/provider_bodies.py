@@ -14,10 +14,8 @@ from tracescore.core.conventions.payloads import first, json_object, mapping, ob
 _INPUT_KEYS = ("input_tokens", "prompt_tokens", "inputTokens", "prompt_token_count", "promptTokenCount")
 _OUTPUT_KEYS = ("output_tokens", "completion_tokens", "outputTokens", "candidates_token_count", "candidatesTokenCount")
 _CACHE_KEYS = (
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-    "cacheReadInputTokens",
-    "cacheWriteInputTokens",
+    ("cache_read_input_tokens", "cacheReadInputTokens"),
+    ("cache_creation_input_tokens", "cacheWriteInputTokens"),
 )
 """Anthropic and Bedrock leave these out of the input count. The others include theirs."""
 
@@ -53,8 +51,15 @@ def read_response_body(value: Any) -> Response | None:
 
 def read_usage(counts: dict[str, Any]) -> Usage:
     given, returned = _count(first(counts, *_INPUT_KEYS)), _count(first(counts, *_OUTPUT_KEYS))
-    cached = sum(_count(counts.get(key)) or 0 for key in _CACHE_KEYS)
-    return Usage(input_tokens=None if given is None else given + cached, output_tokens=returned)
+    read, written = (_count(first(counts, *keys)) for keys in _CACHE_KEYS)
+    details = mapping(first(counts, "prompt_tokens_details", "input_tokens_details", "input_token_details")) or counts
+    included = first(details, "cached_tokens", "cache_read", "cached_content_token_count", "cachedContentTokenCount")
+    return Usage(
+        input_tokens=None if given is None else given + (read or 0) + (written or 0),
+        output_tokens=returned,
+        cache_read_tokens=read or _count(included),
+        cache_write_tokens=written,
+    )
 
 
 def _read_reply(body: dict[str, Any]) -> Response | None:

@@ -1,6 +1,7 @@
 """The Vercel AI SDK's own `ai.*` attributes. From version 7 it speaks GenAI instead."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tracescore.core.calls import Messages, ToolCall, ToolDefinition
 from tracescore.core.conventions.entities import entity_messages
@@ -72,6 +73,10 @@ class Vercel(GenAI):
 
     def instructions(self, span: Span, logs: Sequence[LogRecord]) -> str | None:
         return string(mapping(span.get("ai.prompt")).get("system"))
+
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        keys = ("ai.response.text", "ai.response.object", "ai.response.files", "ai.result.text", _TOOL_CALLS)
+        return [span.get(key) for key in keys]
 
     def tools(self, span: Span, logs: Sequence[LogRecord]) -> tuple[ToolDefinition, ...]:
         return read_definitions(span.get("ai.prompt.tools"))

@@ -138,6 +138,11 @@ class Span(Attributes):
         return self._proto.status.code == trace_pb2.Status.STATUS_CODE_ERROR
 
     @property
+    def status_message(self) -> str:
+        """It can quote content."""
+        return self._proto.status.message
+
+    @property
     def dropped_attributes(self) -> int:
         """How many attributes the sender left out, at its limit on their number."""
         return self._proto.dropped_attributes_count

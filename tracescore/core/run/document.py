@@ -7,7 +7,7 @@ from tracescore.core.run.run import Run
 
 _FACTS = (
     *("trace_id", "span_id", "agent", "convention", "outcome", "paused", "input", "output"),
-    *("input_tokens", "output_tokens", "cost_usd", "duration_s"),
+    *("input_tokens", "output_tokens", "cost_usd", "estimated_cost_usd", "duration_s"),
 )
 _MODEL_CALL = ("model", "provider", "input_tokens", "output_tokens", "cost_usd", "stopped_for_tools", "error")
 _TOOL_CALL = ("name", "call_id", "arguments", "result", "error", "ran")

@@ -10,13 +10,14 @@ from typing import Literal, NamedTuple, get_args
 from tracescore.core.calls import ModelCall
 from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Role, Span
+from tracescore.core.run.empty_reply import ended_on_nothing
 from tracescore.core.run.facts import Facts
 from tracescore.core.run.model_calls import calls_left_out
 from tracescore.core.run.tool_stops import unanswered_stops
 
 Fact = Literal[
     "spans", "outcome", "input", "output", "model_calls", "input_tokens", "output_tokens", "cost_usd",
-    "tool_calls", "tool_arguments", "tool_results",
+    "estimated_cost_usd", "tool_calls", "tool_arguments", "tool_results",
 ]  # fmt: skip
 FACTS: tuple[Fact, ...] = get_args(Fact)
 
@@ -40,6 +41,10 @@ DROPPED_ATTRIBUTES = Gap("dropped_attributes", "the agent's SDK dropped attribut
 
 _WITHOUT_TOOL_STOP = ("gemini", "google", "gcp.", "response")
 _INSTRUMENT_MODEL = "instrument the model's client"
+_REPORT_USAGE = (
+    "have the provider report usage (a streamed OpenAI call needs include_usage), and read streams to the end"
+)
+_RECORD_COST = "use estimated_cost_usd, which prices the tokens, or record gen_ai.usage.cost on each model span"
 _INSTRUMENT_TOOLS = "instrument the tools, so that each call has a span"
 
 
@@ -82,7 +87,7 @@ def _output(run: Facts) -> Gap | None:
     if run.output is not None:
         return None if ending.answered_by is run.root else _spans(run)
     ended_on_a_request = ending.last_model and run.requests.shows_request_by(ending.last_model)
-    if ending.answered_by is None and (ending.failure or ending.paused or ended_on_a_request):
+    if ending.answered_by is None and (ending.failure or ending.paused or ended_on_a_request or ended_on_nothing(run)):
         return _spans(run)  # There was no answer to capture.
     return _not_captured(run, "no_answer", "the answer", [run.root, ending.last_agent, ending.last_model])
 
@@ -99,9 +104,7 @@ def _model_calls(run: Facts) -> Gap | None:
 
 def _usage(field: str, run: Facts) -> Gap | None:
     what = "cost" if field == "cost_usd" else "token count"
-    remedy = "have the provider report usage (a streamed OpenAI call needs include_usage), and read streams to the end"
-    if field == "cost_usd":
-        remedy = "record gen_ai.usage.cost on each model span; few frameworks do"
+    remedy = _RECORD_COST if field == "cost_usd" else _REPORT_USAGE
     if gap := _model_calls(run) if run.model_calls else _spans(run):
         return gap
     counting = [call.span for call in run.model_calls] or run.with_role(Role.AGENT)
@@ -113,6 +116,26 @@ def _usage(field: str, run: Facts) -> Gap | None:
     if left_out:
         share = f"{len(left_out):,} of {len(run.model_calls):,} model calls"
         return Gap("partial_usage", f"the {what} is a lower bound: it leaves out {share}", remedy)
+    return None
+
+
+def _estimated_cost(run: Facts) -> Gap | None:
+    if _usage("cost_usd", run) is None:
+        return None
+    if gap := _model_calls(run):
+        return gap
+    usd, unpriced, uncounted = run.cost_estimate
+    if any(call.span.dropped_attributes for call in run.model_calls):
+        # The model's name, its cached tokens or its reported cost may be among them.
+        return DROPPED_ATTRIBUTES
+    if unpriced:
+        why = f"no price is known for the model of {len(unpriced):,} of {len(run.model_calls):,} model calls"
+        return Gap("unknown_model", why, "add the model to the manifest's `prices`")
+    if usd is None:
+        return Gap("missing_data", "neither a cost nor a model call's token count was captured", _REPORT_USAGE)
+    if uncounted:
+        share = f"{len(uncounted):,} of {len(run.model_calls):,} model calls"
+        return Gap("partial_usage", f"the estimated cost is a lower bound: it leaves out {share}", _REPORT_USAGE)
     return None
 
 
@@ -213,6 +236,7 @@ _FINDERS: dict[Fact, Callable[[Facts], Gap | None]] = {
     "input_tokens": partial(_usage, "input_tokens"),
     "output_tokens": partial(_usage, "output_tokens"),
     "cost_usd": partial(_usage, "cost_usd"),
+    "estimated_cost_usd": _estimated_cost,
     "tool_calls": _tool_calls,
     "tool_arguments": _tool_arguments,
     "tool_results": _tool_results,

@@ -1,7 +1,7 @@
 """What a run's spans show. Everything is worked out on first use, so content is parsed only when it is asked for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import chain
 from operator import attrgetter
@@ -12,8 +12,10 @@ from tracescore.core.calls import Content, ModelCall, ToolCall, ToolDefinition, 
 from tracescore.core.conventions import leading_convention, may_have_lost_role, reader
 from tracescore.core.conventions.base import Convention
 from tracescore.core.otlp.span import LogRecord, Role, Span
+from tracescore.core.run.cost import Estimate, estimate_cost
 from tracescore.core.run.ending import Ending, last_to_end
 from tracescore.core.run.model_calls import model_layers, read_model_calls, total_usage
+from tracescore.core.run.prices import Price
 from tracescore.core.run.tool_calls import read_tool_calls, with_outcome
 from tracescore.core.run.tool_requests import Requests
 from tracescore.core.run.transcript import Transcript
@@ -48,6 +50,8 @@ class Facts:
     """The root's ancestors never arrived, so it may be only a part of a larger run."""
     log_tools: Sequence[str] = ()
     """Tools whose results are other programs' output, in which an error's text does not mean that the call failed."""
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    """The manifest's own prices, by a model's name with wildcards."""
 
     @property
     def span_id(self) -> str:
@@ -93,6 +97,11 @@ class Facts:
     @property
     def cost_usd(self) -> float | None:
         return self._usage.cost_usd
+
+    @property
+    def estimated_cost_usd(self) -> float | None:
+        """The reported cost, and the price of the tokens of each model call that reports none."""
+        return self.cost_estimate.usd
 
     @property
     def response_id(self) -> str | None:
@@ -218,8 +227,15 @@ class Facts:
 
     @lazy
     def _usage(self) -> Usage:
-        agents = [span for span in self.spans if span.role is Role.AGENT or span is self.root]
-        return total_usage(self.model_calls, agents, self.tree)
+        return total_usage(self.model_calls, self._totalling_spans(), self.tree)
+
+    @lazy
+    def cost_estimate(self) -> Estimate:
+        agents = self._totalling_spans()
+        return estimate_cost(self.cost_usd, self.model_calls, agents, self.tree, self.transcript, self.prices)
+
+    def _totalling_spans(self) -> list[Span]:
+        return [span for span in self.spans if span.role is Role.AGENT or span is self.root]
 
 
 def in_start_order(spans: list[Span]) -> list[Span]:

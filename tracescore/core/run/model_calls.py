@@ -39,7 +39,7 @@ def total_usage(calls: Sequence[ModelCall], agents: Sequence[Span], tree: Tree) 
     totals: dict[str, Any] = {}
     for field in _AMOUNTS:
         amounts = [amount for call in calls if (amount := getattr(call, field)) is not None]
-        amounts = amounts or _agent_amounts(agents, tree, field)
+        amounts = amounts or agent_amounts(agents, tree, field)
         totals[field] = sum(amounts) if amounts else None
     return Usage(**totals)
 
@@ -81,7 +81,7 @@ def _filled(call: ModelCall, wrapper: ModelCall, *, usage: bool) -> ModelCall:
     return replace(call, stopped_for_tools=call.stopped_for_tools or wrapper.stopped_for_tools, **gaps)
 
 
-def _agent_amounts(agents: Sequence[Span], tree: Tree, field: str) -> list[float]:
+def agent_amounts(agents: Sequence[Span], tree: Tree, field: str) -> list[float]:
     """An agent span's total covers the agent spans under it, but not those inside its tool calls."""
     own = {span: amount for span in agents if (amount := getattr(reader(span).usage(span), field)) is not None}
     covered: set[Span] = set()

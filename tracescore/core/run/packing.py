@@ -6,12 +6,13 @@ from tracescore.core.conventions import CONVENTIONS
 from tracescore.core.otlp.records import pack, records_of, unpack
 from tracescore.core.run import Cause, Run, in_start_order
 from tracescore.core.run.decoding import decode
+from tracescore.core.run.prices import Price
 
 
 def pack_run(run: Run) -> bytes:
     records = pack(records_of([*run.spans, *run.logs]))
     fields = (run.trace_id, run.span_id, run.convention, run.cause, run.incomplete, run.orphaned, records)
-    return msgpack.packb((*fields, run.log_tools))
+    return msgpack.packb((*fields, run.log_tools, dict(run.prices)))
 
 
 def unpack_run(packed: bytes) -> Run:
@@ -31,4 +32,5 @@ def unpack_run(packed: bytes) -> Run:
         incomplete=incomplete,
         orphaned=orphaned,
         log_tools=tuple(added[0]) if added else (),
+        prices={name: Price(*rates[: len(Price._fields)]) for name, rates in added[1].items()} if added[1:] else {},
     )
