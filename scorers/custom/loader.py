@@ -4,6 +4,7 @@ Each module is imported in a new process. So one that hangs or exits is only a m
 good or failed, is remembered at the next load.
 """
 
+import secrets
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ class CustomLoader:
 
     def __init__(self) -> None:
         self._processes: dict[tuple[Path | None, str], ChildProcess] = {}
+        self._load_id = secrets.token_hex(8)
 
     def load(self, target: Target, options: Mapping[str, Any], folder: Path, reserved: Collection[str]) -> CustomScorer:
         """Raises InvalidMeasurement."""
@@ -40,6 +42,7 @@ class CustomLoader:
             options={key: value for key, value in options.items() if key != "scope" or reply["takes_scope"]},
             code_digest=reply["code_digest"],
             sources={path: bytes.fromhex(source) for path, source in reply["sources"].items()},
+            load_id=self._load_id,
             loaded_rules=reply["rules"],
         )
 

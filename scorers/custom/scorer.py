@@ -33,6 +33,8 @@ class CustomScorer(Scorer):
     """Of the module and those that it imports from beside the manifest. A job that 0.1.0 queued has none."""
     sources: Sources = Field(default_factory=dict, repr=False)
     """Empty for an installed module, and for a job that another process queued."""
+    load_id: str | None = None
+    """Differs at each load of the manifests. None for a job that another process queued."""
     loaded_rules: dict[str, Any] = Field(default_factory=dict)
 
     @property

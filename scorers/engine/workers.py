@@ -19,22 +19,23 @@ _GRACE_SECONDS = 2.0
 
 
 class _Code(NamedTuple):
-    """A worker runs one version of one user's module, or only built-in scorers, which is the default."""
+    """A worker runs one load of one user's module, or only built-in scorers, which is the default."""
 
     module: tuple[Path | None, str] | None = None
     digest: str | None = None
+    load_id: str | None = None
+    """A module may also hold what no digest covers: a data file, a late import, or a package since upgraded."""
 
     @classmethod
     def of(cls, measurement: Measurement) -> "_Code":
         if isinstance(scorer := measurement.scorer, CustomScorer):
-            return cls((scorer.target.folder, scorer.target.module), scorer.code_digest)
+            return cls((scorer.target.folder, scorer.target.module), scorer.code_digest, scorer.load_id)
         return cls()
 
 
 class _Worker:
     def __init__(self, code: _Code) -> None:
         self.code, self.used, self.reusable = code, False, True
-        self.loaded_digest: str | None = None
         self.process = ChildProcess("tracescore.scorers.engine.worker_main")
 
     def score(self, measurement: Measurement, packed_run: bytes) -> Verdict:
@@ -47,17 +48,10 @@ class _Worker:
         label, value, explanation, reason, details = self.process.receive(limit + _GRACE_SECONDS)
         verdict = Verdict(Label(label), explanation, value, reason, details)
         self.used = self.reusable = True
-        self.loaded_digest = status["code_digest"]
-        if self.code.digest in (None, self.loaded_digest):
+        if self.code.digest in (None, status["code_digest"]):
             return verdict
         note = "[The scorer's code changed while this run waited.]"
         return replace(verdict, explanation=f"{note} {explanation}", details={"code_changed": True, **details})
-
-    def suits(self, measurement: Measurement) -> bool:
-        """One that found other code on disk is no use to a measurement that has its own copy."""
-        return self.code == _Code.of(measurement) and not (
-            measurement.sources and self.loaded_digest != self.code.digest
-        )
 
 
 class Workers:
@@ -99,11 +93,12 @@ class Workers:
         with self._lock:
             if self._closed:
                 return None
+            code = _Code.of(measurement)
             for worker in reversed(self._idle) if reuse else ():
-                if worker.suits(measurement):
+                if worker.code == code:
                     self._idle.remove(worker)
                     return worker
-            self._all.add(worker := _Worker(_Code.of(measurement)))
+            self._all.add(worker := _Worker(code))
             self._trim()
             return worker
 

@@ -141,6 +141,21 @@ def test_each_measurement_runs_the_code_that_it_was_loaded_with(folder, verdict,
     assert before.digest != after.digest
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from pathlib import Path\nWORD = Path(__file__).with_name('words.py').read_text()[8:-1]\ndef greet(run):\n",
+        "def greet(run):\n    from words import WORD\n",
+    ],
+    ids=["read as data", "imported late"],
+)
+def test_no_worker_outlives_a_reload_since_it_may_hold_files_that_no_digest_covers(folder, verdict, source):
+    (folder / "greets.py").write_text(f"from tracescore import Verdict\n{source}    return Verdict.passed(WORD)")
+    for version, word in enumerate(["old", "new"], 1):
+        (folder / "words.py").write_text(f"WORD = '{word}'")
+        assert verdict(load(folder, "greets:greet", version=version)).explanation == word
+
+
 def test_a_job_from_before_a_restart_says_if_the_code_has_changed(folder, verdict):
     queued = load(folder, "checks:echo", rules=[])
     (folder / "checks.py").write_text(SOURCE.replace("hello", "howdy"))
