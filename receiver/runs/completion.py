@@ -109,13 +109,13 @@ class _Examiner:
         if run.cause is Cause.SETTLED:  # Otherwise it was frozen as cut short.
             run.cause = cause
         span_ids = [span.span_id for span in run.spans]
+        is_proxy = not run.incomplete and nesting.is_proxy(candidate)
         if inner := nesting.described.get(candidate):
-            result.remember.inner_runs.add(inner)
-        if not run.incomplete and nesting.is_proxy(candidate):
-            result.remember.closed.update(span_ids)
+            result.remember.inner_runs.add(inner._replace(is_proxy=is_proxy))
+        result.remember.add_to_run(candidate.root.span_id, span_ids)
+        if is_proxy:
             result.dropped += len(span_ids)
             return
-        result.remember.add_to_run(candidate.root.span_id, span_ids)
         if candidate.orphaned:
             result.remember.parents_of_closed_agents.add(candidate.top.parent_id)
         if closed_id := nesting.taken_from_closed_span(candidate):

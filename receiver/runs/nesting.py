@@ -140,7 +140,7 @@ def _describe(run: Candidate) -> InnerRun:
     root = run.root
     loose = run.inferred or (run.selector is not None and _has_loose_calls(run))
     service = root.origin.service[:_MAX_SERVICE_NAME]
-    return InnerRun(root.parent_id, root.is_local_root, loose, *_identity(run), service, root.start_ns)
+    return InnerRun(root.parent_id, root.is_local_root, loose, *_identity(run), service, root.start_ns, root.span_id)
 
 
 def _has_loose_calls(run: Candidate) -> bool:

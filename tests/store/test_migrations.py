@@ -129,7 +129,7 @@ def test_an_old_run_is_not_scored_twice_and_takes_late_spans(old, clock):
         [key, *_] = rows(ledger, "SELECT trace_id, span_id FROM scores")
         again = a_score(version="em-1@1", subject=a_score().subject._replace(trace_id=key[0], span_id=key[1]))
         new = a_score()
-        assert ledger.commit(Entry([again, new], late_spans={key: 2}), ["a"]) == ([new], 1)
+        assert ledger.commit(Entry([again, new], late_spans={key: 2}), ["a"])[:2] == ([new], 1)
         assert ledger.runs.get(*key).late_spans == 2
 
 

@@ -23,6 +23,9 @@ class InnerRun(NamedTuple):
     """A checksum of its agent's name, if it was selected."""
     service: str
     start_ns: int
+    root_id: bytes = b""
+    is_proxy: bool = False
+    """It only passed a request on, and so was not scored."""
 
 
 @dataclass(slots=True)

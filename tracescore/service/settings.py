@@ -53,6 +53,10 @@ class Settings(Options):
     keep_runs_sample: float = Field(0.01, ge=0, le=1)
     keep_runs_limit: ByteSize = ByteSize(2**30)
 
+    history_wait: Duration = Field(10.0, le=3600)
+    keep_turns_for: Duration = Field(_DAY, gt=0)
+    keep_turns_limit: ByteSize = ByteSize(2**30)
+
     anchor_checks: tuple[AnchorCheckSettings, ...] = ()
 
     explanations: bool = True

@@ -14,6 +14,7 @@ from tracescore.core.score import RunKey, Score
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.store.database import Database, Transaction
 from tracescore.store.ledger.closed_traces import ClosedTraces
+from tracescore.store.ledger.conversations import Activity, IdleConversation, OpenConversations
 from tracescore.store.ledger.digests import Digests
 from tracescore.store.ledger.fleet import Fleet, Replica, SingleProcess
 from tracescore.store.ledger.jobs import Jobs, NewJob
@@ -23,6 +24,8 @@ from tracescore.store.ledger.migrations import VERSION, migrate, stored_version
 from tracescore.store.ledger.outbox import Outbox
 from tracescore.store.ledger.runs import Runs, counted_at
 from tracescore.store.ledger.scores import Scores
+from tracescore.store.ledger.turns import NewTurn, Turns
+from tracescore.store.ledger.waiting_runs import NewWait, WaitingRuns
 from tracescore.store.settings import CLOSED_RUN_SECONDS, RETENTION_SECONDS, LedgerLocation
 from tracescore.store.sqlite_engine import SqliteDatabase
 
@@ -31,7 +34,7 @@ FILE_NAME = "ledger.db"
 
 @dataclass
 class Entry:
-    """What is committed in one transaction. The run of each score, job and kept run is recorded with it."""
+    """What is committed in one transaction. The run of each score, job, turn and so on is recorded with it."""
 
     scores: list[Score] = field(default_factory=list)
     memories: dict[bytes, TraceMemory] = field(default_factory=dict)
@@ -40,6 +43,11 @@ class Entry:
     finished_jobs: list[int] = field(default_factory=list)
     late_spans: dict[RunKey, int] = field(default_factory=dict)
     """How many new spans came for each run after it had closed."""
+    turns: list[NewTurn] = field(default_factory=list)
+    waits: list[NewWait] = field(default_factory=list)
+    finished_waits: list[int] = field(default_factory=list)
+    activity: list[Activity] = field(default_factory=list)
+    closed_conversations: list[IdleConversation] = field(default_factory=list)
 
 
 class Committed(NamedTuple):
@@ -49,6 +57,8 @@ class Committed(NamedTuple):
     """Those that were new. Only they are queued for delivery."""
     newly_late_runs: int = 0
     """How many scored runs went from having no late spans to having some."""
+    refused_turns: int = 0
+    """Those not stored because their conversation is over its limit."""
 
 
 class Ledger:
@@ -78,6 +88,9 @@ class Ledger:
         self.outbox = Outbox(self.database, self.fleet)
         self.jobs = Jobs(self.database, self.fleet)
         self.kept_runs = KeptRuns(self.database)
+        self.turns = Turns(self.database)
+        self.waiting_runs = WaitingRuns(self.database, self.fleet)
+        self.open_conversations = OpenConversations(self.database, self.fleet)
         self.judge_usage = JudgeUsage(self.database)
         self.digests = Digests(self.database)
 
@@ -98,7 +111,8 @@ class Ledger:
     def commit(self, entry: Entry, destinations: Sequence[str], retention: float = RETENTION_SECONDS) -> Committed:
         """Safe to repeat. A run that ended more than `retention` seconds ago counts as of now."""
         now = self._clock.time()
-        parts: list[NewJob | KeptRun | Score] = [*entry.jobs, *entry.kept, *entry.scores]
+        parts: list[NewJob | KeptRun | Score | NewTurn | NewWait | Activity]
+        parts = [*entry.turns, *entry.waits, *entry.activity, *entry.jobs, *entry.kept, *entry.scores]
         subjects = {part.subject.key: part.subject for part in parts}
         with self.database.writing() as transaction:
             known = self.runs.times(transaction, subjects)
@@ -110,11 +124,16 @@ class Ledger:
             self.kept_runs.add(transaction, entry.kept, now)
             self.jobs.add(transaction, entry.jobs, now)
             self.jobs.remove(transaction, entry.finished_jobs)
+            refused_turns = self.turns.add(transaction, entry.turns, now)
+            self.waiting_runs.remove(transaction, entry.finished_waits)
+            self.waiting_runs.add(transaction, entry.waits, now)
+            self.open_conversations.close(transaction, entry.closed_conversations)
+            self.open_conversations.add(transaction, entry.activity, now)
             # Last, since every replica adds to the same hourly counts and holds their locks from here to the commit.
             new = self.scores.unrecorded(transaction, entry.scores, known)
             self.scores.add(transaction, new, known | new_times, now)
             self.outbox.add(transaction, destinations, new, now)
-        return Committed(new, newly_late_runs)
+        return Committed(new, newly_late_runs, refused_turns)
 
     def close(self) -> None:
         self.database.close()

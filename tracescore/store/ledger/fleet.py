@@ -14,7 +14,10 @@ from tracescore.store.ledger.schema import REPLICAS
 CHECK_IN_SECONDS = 2.0
 LEASE_SECONDS = 20.0
 """A replica that has not checked in for this long loses its claims, and the lead if it had it."""
+HANDOVER_SECONDS = 60.0
+"""How long a replica that went silent is taken to hold spans that no other has started to read."""
 FORGET_SECONDS = 600.0
+_LEFT = -1
 
 
 class Report(NamedTuple):
@@ -40,9 +43,11 @@ class Fleet(Protocol):
     name: str
     leads: bool
     """True on one replica, which does what must be done only once."""
+    lag: float
+    """How many seconds the replica that is furthest behind the traffic was behind, at the last check-in."""
 
     def available(self, table: Table) -> ColumnElement[bool]:
-        """The condition that a row of `outbox` or `jobs` is not claimed by another live replica."""
+        """The condition that a row of work is not claimed by another live replica."""
 
     def claim(self, table: Table, ids: Sequence[int]) -> Sequence[int]:
         """Returns those that are now this replica's."""
@@ -61,7 +66,7 @@ class Fleet(Protocol):
 class SingleProcess:
     """The only process on its ledger, so all the work is its own, at once after a crash too."""
 
-    name, leads = "", True
+    name, leads, lag = "", True, 0.0
 
     def available(self, table: Table) -> ColumnElement[bool]:
         return true()
@@ -73,7 +78,7 @@ class SingleProcess:
         pass
 
     def check_in(self, report: Report) -> None:
-        pass
+        self.lag = report.scoring_lag
 
     def leave(self) -> None:
         pass
@@ -87,7 +92,7 @@ class Replica:
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._clock = database, clock
-        self.name, self.leads = secrets.token_hex(8), False
+        self.name, self.leads, self.lag = secrets.token_hex(8), False, 0.0
         self._checked_in = clock.monotonic()
         self._silence: dict[tuple[str, int], float] = {}
         """For how many seconds each replica's heartbeat counter has stood still, by its name and that counter."""
@@ -116,21 +121,27 @@ class Replica:
                 .values(name=self.name, alive=1, beat=0, report=packed)
                 .on_conflict_do_update(index_elements=["name"], set_={"beat": columns.beat + 1, "report": packed})
             )
-            rows = transaction.rows(select(columns.name, columns.beat, columns.alive).order_by(columns.id))
-        self.leads = next((name for name, _, alive in rows if alive), None) == self.name
-        self._end_leases(rows)
+            rows = transaction.rows(select(*columns["name", "beat", "alive", "report"]).order_by(columns.id))
+        self.leads = next((name for name, _, alive, _ in rows if alive), None) == self.name
+        self._end_leases([row[:3] for row in rows])
+        self.lag = max(self._lag_of(name, beat, _unpack(report)) for name, beat, _, report in rows)
 
     def leave(self) -> None:
         self.leads = False
         with self._database.writing() as transaction:
-            transaction.execute(REPLICAS.update().where(REPLICAS.c.name == self.name).values(alive=0))
+            transaction.execute(REPLICAS.update().where(REPLICAS.c.name == self.name).values(alive=0, beat=_LEFT))
 
     def reports(self, *, departed: bool = False) -> dict[str, Report]:
         columns = REPLICAS.c
         with self._database.reading() as transaction:
             rows = transaction.rows(select(columns.name, columns.report, columns.alive).order_by(columns.id))
-        known = len(Report._fields)
-        return {name: Report(*json.loads(report)[:known]) for name, report, alive in rows if alive or departed}
+        return {name: _unpack(report) for name, report, alive in rows if alive or departed}
+
+    def _lag_of(self, name: str, beat: int, report: Report) -> float:
+        silence = self._silence[name, beat]
+        if beat == _LEFT or silence >= HANDOVER_SECONDS:
+            return 0.0
+        return (report.kafka_lag or 0) + report.scoring_lag + silence
 
     def _end_leases(self, rows: Sequence[tuple[str, int, int]]) -> None:
         """Silence is timed here, so clocks need not agree, and only while this replica could itself check in."""
@@ -142,3 +153,7 @@ class Replica:
                 change = REPLICAS.update().values(alive=0) if alive else REPLICAS.delete()
                 with self._database.writing() as transaction:
                     transaction.execute(change.where(REPLICAS.c.name == name, REPLICAS.c.beat == beat))
+
+
+def _unpack(report: str) -> Report:
+    return Report(*json.loads(report)[: len(Report._fields)])

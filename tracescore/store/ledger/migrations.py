@@ -12,7 +12,16 @@ from sqlalchemy.schema import CreateColumn
 from tracescore.core.run.packing import unpack_run
 from tracescore.core.score import DECIDED, Kind, Label, Subject
 from tracescore.store.database import Database, Transaction
-from tracescore.store.ledger.schema import JOBS, KEPT_RUNS, METADATA, RUNS, SCORES
+from tracescore.store.ledger.schema import (
+    JOBS,
+    KEPT_RUNS,
+    METADATA,
+    OPEN_CONVERSATIONS,
+    RUNS,
+    SCORES,
+    TURNS,
+    WAITING_RUNS,
+)
 from tracescore.store.ledger.table import same_run
 from tracescore.store.versions import refuse_newer
 
@@ -62,7 +71,8 @@ def _from_1_to_2(transaction: Transaction) -> None:
     for column in (SCORES.c.kind, SCORES.c.scored_at, SCORES.c.scope):
         definition = CreateColumn(column).compile(transaction.connection)
         transaction.execute(f"ALTER TABLE scores ADD COLUMN {definition}")
-    RUNS.create(transaction.connection)
+    for table in (RUNS, TURNS, WAITING_RUNS, OPEN_CONVERSATIONS):
+        table.create(transaction.connection)
     _add_scored_runs(transaction)
     _add_kept_runs(transaction)
     _add_queued_runs(transaction)

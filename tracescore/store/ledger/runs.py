@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sqlalchemy import and_, bindparam, exists, func, or_, select
 
+from tracescore.core.conversation_key import conversation_key, turn_order
 from tracescore.core.score import RunKey, Subject
 from tracescore.store.database import VALUES, Transaction
-from tracescore.store.ledger.schema import JOBS, KEPT_RUNS, RUNS, SCORES
+from tracescore.store.ledger.schema import JOBS, KEPT_RUNS, RUNS, SCORES, TURNS, WAITING_RUNS
 from tracescore.store.ledger.table import TableStore, of_run, same_run
 
 
@@ -25,7 +26,18 @@ class RecordedRun(NamedTuple):
     dimensions: dict[str, str]
 
 
-_NEW_COLUMNS = ("trace_id", "span_id", "agent", "counted_at", "ended_at", "late_spans", "conversation_id", "dimensions")
+_NEW_COLUMNS = (
+    "trace_id",
+    "span_id",
+    "agent",
+    "counted_at",
+    "ended_at",
+    "late_spans",
+    "conversation_id",
+    "dimensions",
+    "conversation_key",
+    "started_ns",
+)
 _UPDATE_ONE = RUNS.update().where(and_(RUNS.c.trace_id == bindparam("trace"), RUNS.c.span_id == bindparam("span")))
 _RAISE_KEEP_CHANCE = _UPDATE_ONE.where(
     or_(RUNS.c.keep_chance.is_(None), RUNS.c.keep_chance < bindparam("chance"))
@@ -60,6 +72,8 @@ class Runs(TableStore):
                 0,
                 subject.conversation_id or None,
                 json.dumps(subject.dimensions, sort_keys=True) if subject.dimensions else None,
+                conversation_key(subject) or None,
+                turn_order(subject)[0] if subject.conversation_id else None,
             )
             for subject in subjects
         ]
@@ -86,5 +100,5 @@ class Runs(TableStore):
         return RecordedRun._make([*columns, json.loads(dimensions or "{}")])
 
     def prune(self, before: float) -> int:
-        unused = [~exists().where(same_run(table, RUNS)) for table in (SCORES, JOBS, KEPT_RUNS)]
+        unused = [~exists().where(same_run(table, RUNS)) for table in (SCORES, JOBS, KEPT_RUNS, TURNS, WAITING_RUNS)]
         return self._prune(RUNS, RUNS.c.counted_at < before, *unused)

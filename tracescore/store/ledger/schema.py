@@ -28,6 +28,7 @@ METADATA = MetaData()
 NOT_PASSED = text("label <> 'pass'")
 """SQLite uses a partial index only for a query that has the same condition, with no parameter in it."""
 
+_IN_A_CONVERSATION = text("conversation_id IS NOT NULL")
 _ID_TEXT = Text().with_variant(Text(collation="C"), "postgresql")
 
 
@@ -56,8 +57,16 @@ RUNS = Table(
     Column("keep_chance", Double),  # The probability with which it was put in `kept_runs`; NULL if it was not.
     Column("conversation_id", _ID_TEXT),
     Column("dimensions", Text),  # A JSON object with sorted keys, so that equal ones can be grouped as text.
+    Column("conversation_key", _ID_TEXT),  # This and `started_ns` are set only for a run with a conversation id.
+    Column("started_ns", BigInteger),
     UniqueConstraint("trace_id", "span_id"),
     Index("runs_by_time", "counted_at"),
+    Index(
+        "runs_by_conversation",
+        *("conversation_id", "conversation_key", "started_ns"),
+        sqlite_where=_IN_A_CONVERSATION,
+        postgresql_where=_IN_A_CONVERSATION,
+    ),
 )
 
 SCORES = Table(
@@ -162,6 +171,50 @@ KEPT_RUNS = Table(
     Index("kept_runs_by_time", "kept_at", "size"),
 )
 
+TURNS = Table(
+    "turns",
+    METADATA,
+    _row_id(),
+    *_run_key(),
+    _required("conversation_key", _ID_TEXT),  # Empty for a run that is stored as a delegate.
+    _required("stored_at", Double),
+    _required("size", BigInteger),
+    _required("turn", LargeBinary),
+    UniqueConstraint("trace_id", "span_id", "conversation_key"),
+    Index("turns_by_conversation", "conversation_key", "size"),
+    Index("turns_by_time", "stored_at", "size"),
+)
+
+WAITING_RUNS = Table(
+    "waiting_runs",
+    METADATA,
+    _row_id(),
+    *_run_key(),
+    _required("awaited", Text),
+    Column("claimed_by", Text),
+    _required("created_at", Double),
+    _required("due_at", Double),
+    _required("lag", Double),
+    _required("size", BigInteger),
+    _required("run", LargeBinary),
+    UniqueConstraint("trace_id", "span_id", "awaited"),
+    Index("waiting_runs_by_time", "due_at"),
+)
+
+OPEN_CONVERSATIONS = Table(
+    "open_conversations",
+    METADATA,
+    _row_id(),
+    _required("conversation_key", _ID_TEXT),
+    Column("claimed_by", Text),
+    _required("due_at", Double),
+    _required("revision", BigInteger),  # Goes up with each commit that has a turn of it.
+    _required("last_position", _ID_TEXT),  # Sorts as turns do.
+    _required("last_run", LargeBinary),
+    UniqueConstraint("conversation_key"),
+    Index("open_conversations_by_time", "due_at"),
+)
+
 JUDGE_USAGE = Table(
     "judge_usage",
     METADATA,
@@ -184,7 +237,7 @@ REPLICAS = Table(
     _row_id(),
     _required("name", Text),
     _required("alive", BigInteger),
-    _required("beat", BigInteger),  # Goes up by one at each check-in.
+    _required("beat", BigInteger),  # Goes up by one at each check-in, and is -1 after a clean stop.
     _required("report", Text),
     UniqueConstraint("name"),
 )
