@@ -12,6 +12,7 @@ _EXPLANATIONS: dict[Failure, str] = {
     "root span": "the run's root span ended in an error",
     "agent": "the run's agent ended in an error",
     "last model call": "the run's last model call failed, and no answer followed",
+    "last step": "the agent's last step failed, and no answer followed",
     "exception": "the run's root span recorded an exception, and no answer",
 }
 

@@ -22,6 +22,7 @@ _RUN_TOTALS: dict[str, Fact] = {
     "gen_ai.usage.output_tokens": "output_tokens",
     "fullsend.cost_usd": "cost_usd",
 }
+_NO_TOOL_SPAN = Gap("tool_calls_missing", "a tool ran that has no span", "check `run.tool_calls` in an expression")
 
 
 class Declarative(Scorer):
@@ -132,7 +133,10 @@ def _selection_gap(where: Where, run: Run) -> Gap | None:
     """Why there may have been more spans than `where` finds."""
     if any(span.dropped_attributes and key not in span for key in where.attributes for span in run.spans):
         return DROPPED_ATTRIBUTES
-    return run.gap("tool_calls" if where.is_about_tools else "spans")
+    if not where.is_about_tools:
+        return run.gap("spans")
+    without_span = {call.name for call in run.tool_calls if call.ran and call.span is None}
+    return run.gap("tool_calls") or (_NO_TOOL_SPAN if any(map(where.could_select_tool, without_span)) else None)
 
 
 def _certain_label(check: Check, where: Where) -> Label | None:

@@ -34,6 +34,12 @@ class Where(Options):
         """Every dialect has "tool" in the names or attributes by which its tool spans are picked."""
         return "tool" in f"{self.span} {self.attributes}".lower()
 
+    def could_select_tool(self, name: str) -> bool:
+        """Whether a span for a call to this tool, had there been one, might be among those selected."""
+        names = (value for key, value in self.attributes.items() if key.endswith("tool.name"))
+        fits_span = not self.span or any(name_matches(each, self.span) for each in (name, f"execute_tool {name}"))
+        return fits_span and all(value == name for value in names)
+
     def select(self, run: Run) -> list[Span]:
         if self.is_root:
             named = [run.root] if run.root else []

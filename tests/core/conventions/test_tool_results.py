@@ -6,6 +6,7 @@ FLAGGED = [{"isError": True, "content": []}, '{"isError": true}']
 WORDED = [
     "Error: no such order",
     "Tool error: timed out",
+    "Exception: timed out",
     "Traceback (most recent call last):",
     "requests.exceptions.HTTPError: 503",
     "An error occurred while running the tool. Please try again.",

@@ -10,7 +10,7 @@ _ERROR_OPENING = re.compile(
     r"""\s*"?(
         (?i:error|tool\ error):
       | Traceback\ \(
-      | [\w.]{1,200}(Error|Exception):
+      | [\w.]{0,200}(Error|Exception):
       | \{'error':\ ['"{][^'"}]                          # A Python dict, printed.
       | An\ error\ occurred\ while\ (running|parsing)     # OpenAI Agents
       | Error\ (executing|calling|invoking)\ tool         # MCP servers, smolagents, LangGraph

@@ -1,12 +1,15 @@
 """Lenient reading of OTLP attributes. A value of the wrong kind counts as absent."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from tracescore.common.numbers import as_integer, as_number
+
+_JSON_OPENING = re.compile(r'(\[\s*)?\{\s*"|"\{')
 
 
 def plain(value: AnyValue) -> Any:
@@ -24,7 +27,7 @@ def plain(value: AnyValue) -> Any:
 
 def is_cut_json(value: object) -> bool:
     """Whether the value is text that starts as JSON does, and breaks off."""
-    if not isinstance(value, str) or not value.startswith(('{"', '[{"', '"{')):
+    if not isinstance(value, str) or not _JSON_OPENING.match(value):
         return False
     try:
         json.JSONDecoder().raw_decode(value)

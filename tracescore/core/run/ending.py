@@ -6,10 +6,10 @@ from typing import Literal
 from tracescore.common.lazy import lazy
 from tracescore.core.conventions import reader
 from tracescore.core.conventions.base import is_failure
-from tracescore.core.otlp.span import Span
+from tracescore.core.otlp.span import Role, Span
 from tracescore.core.run.transcript import Transcript
 
-Failure = Literal["root span", "agent", "last model call", "exception"]
+Failure = Literal["root span", "agent", "last model call", "last step", "exception"]
 """Where a run's failure shows."""
 
 
@@ -37,9 +37,26 @@ class Ending:
         # A streamed run's root can end well although the run broke off, so without an answer these count too.
         if model and reader(model).error(model) and not self._answered_after(model):
             return "last model call"
+        if self.failed_step and not self.failed_step.is_truncated:
+            return "last step"
         if root and any(map(is_failure, root.exceptions)) and self.answered_by is None and not self.paused:
             return "exception"
         return None
+
+    @lazy
+    def failed_step(self) -> Span | None:
+        """The agent's last step, if it holds the last model call and failed, and no answer followed.
+
+        When a model asks for a tool that does not exist, OpenAI Agents crashes and marks only that turn's span.
+        """
+        agent, model = self.last_agent or self._root, self.last_model
+        if not (agent and model):
+            return None
+        step = last_to_end([span for span in self._spans if span.parent_id == agent.span_id])
+        if not (step and step.convention and step.role is Role.OTHER and reader(step).error(step)):
+            return None
+        holds_model = step.start_ns <= model.start_ns and model.end_ns <= step.end_ns
+        return step if holds_model and self.answered_by in (None, model) else None
 
     @lazy
     def paused(self) -> bool:

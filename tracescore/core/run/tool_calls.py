@@ -18,12 +18,17 @@ from tracescore.core.selector import name_matches
 Key = Callable[[ToolCall | ToolRequest, Span | None], Hashable]
 """What a span and a request must share, given the tool that they run inside. A false value matches nothing."""
 
+
+def _name_and_arguments(call: ToolCall | ToolRequest, scope: Span | None) -> Hashable:
+    return call.arguments is not None and (call.name, json.dumps(call.arguments, sort_keys=True), scope)
+
+
 # Each round pairs what is left. With `True`, the request must come first, which the clocks of two processes may deny.
 _ROUNDS: tuple[tuple[Key, bool], ...] = (
     (lambda call, scope: call.call_id and (call.call_id, call.name), True),
     (lambda call, scope: call.call_id, False),
     # Parallel calls to one tool need not start in the order they were asked for.
-    (lambda call, scope: bool(call.arguments) and (call.name, json.dumps(call.arguments, sort_keys=True), scope), True),
+    (lambda call, scope: bool(call.arguments) and _name_and_arguments(call, scope), True),
     (lambda call, scope: call.name and (call.name, scope), True),
     (lambda call, scope: call.name, True),
 )
@@ -126,12 +131,27 @@ def _pairs(calls: dict[Span, ToolCall], requests: list[Asked], tree: Tree) -> di
         if not waiting or len(pairs) == len(calls):
             break
         pairs |= _sweep({span: call for span, call in calls.items() if span not in pairs}, waiting, key, tree, timed)
+    if undated := [asked for asked in requests if asked.may_be_earlier]:
+        pairs |= _pairs_out_of_order(calls, undated, pairs, tree)
     # A span that has lost both name and id would otherwise count beside its own request.
     if unnamed := {s: call for s, call in calls.items() if s.dropped_attributes and not call.name and s not in pairs}:
         taken = set(pairs.values())
         waiting = deque(asked for asked in requests if asked not in taken)
         pairs |= _sweep(unnamed, waiting, lambda call, scope: (scope,), tree, True)
     return pairs
+
+
+def _pairs_out_of_order(
+    calls: dict[Span, ToolCall], undated: list[Asked], pairs: dict[Span, Asked], tree: Tree
+) -> dict[Span, Asked]:
+    """A request that only a later input shows may belong to any span that has no id, and no other arguments."""
+    left = {span: call for span, call in calls.items() if span not in pairs and not call.call_id}
+    taken = set(pairs.values())
+    found = _sweep(left, deque(asked for asked in undated if asked not in taken), _name_and_arguments, tree, False)
+    left = {span: call for span, call in left.items() if call.arguments is None}
+    taken.update(found.values())
+    waiting = deque(asked for asked in undated if asked not in taken)
+    return found | _sweep(left, waiting, lambda call, scope: call.name, tree, False)
 
 
 def _sweep(calls: dict[Span, ToolCall], waiting: deque[Asked], key: Key, tree: Tree, timed: bool) -> dict[Span, Asked]:

@@ -23,6 +23,8 @@ class Asked:
     by: Span
     message: int
     """The number of its message, among the run's messages that ask for tools."""
+    may_be_earlier: bool = False
+    """Only a later input shows it, so a model call before `by` may have made it."""
 
 
 class Requests:
@@ -37,12 +39,17 @@ class Requests:
         self._batches = {span: _batches(_since_request(transcript.received(span))) for span in self._askers}
         self.shows_lost_model_call = False
         """An input repeats a reply that none of the model spans before it can have given."""
+        self._lost: dict[Span, Batch] = {}
         if self.next_call:
             if any(call.stopped_for_tools and not self.shows_request_by(call.span) for call in calls):
                 self._recover_uncaptured_replies(calls)
             self._recover_lost_calls()
         numbered = enumerate(((span, batch) for span, batches in self._batches.items() for batch in batches), 1)
-        self.all = [Asked(request, span, number) for number, (span, batch) in numbered for request in batch]
+        self.all = [
+            Asked(request, span, number, may_be_earlier=batch is self._lost.get(span))
+            for number, (span, batch) in numbered
+            for request in batch
+        ]
 
     def shows_request_by(self, span: Span) -> bool:
         return any(not request.by_provider for batch in self._batches[span] for request in batch)
@@ -80,6 +87,7 @@ class Requests:
             if lost := known.others(self._repeated_in(following)):
                 known.add(lost)
                 self._batches[span].append(lost)
+                self._lost[span] = lost
                 self.shows_lost_model_call |= self._transcript.received(span) is not None
 
     def _repeated_in(self, span: Span) -> list[ToolRequest]:
