@@ -41,7 +41,7 @@ def _other_values(seen: Any, numbers: Set[float]) -> list[Any]:
         return [None]
     if not isinstance(seen, list):
         near = (number + step for number in thresholds for step in (0, 1))
-        return [type(seen)(value) for value in (*near, seen + _FAR_MORE) if value < 2**63]
+        return [type(seen)(min(value, 2**63 - 1)) for value in (*near, seen + _FAR_MORE)]
     # A call of which nothing is known has no fields, so whatever is asked of it is undecided.
     counts = {int(number) - len(seen) + step for number in thresholds for step in (0, 1)}
     unseen = sorted(count for count in counts if 0 < count < _MOST_UNSEEN_CALLS)

@@ -54,7 +54,7 @@ def test_a_list_of_requests_is_refused_with_the_way_to_convert_it(tmp_path, inde
     result = tracescore("score", tmp_path / "runs.json")
 
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
-    assert "this is a JSON list" in result.stderr
+    assert "a JSON list; write one OTLP request a line" in result.stderr
 
 
 def test_a_no_break_space_after_a_colon_is_named():
