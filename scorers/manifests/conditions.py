@@ -50,7 +50,8 @@ class Condition(Options):
     expr: QuickSource | None = Field(None, description="This CEL expression is true of what was captured.")
 
     def holds(self, run: Run, failed: Set[str]) -> bool:
-        if self.convention not in (None, run.convention) or self.not_convention == run.convention:
+        names = (run.convention, run.dialect.former_name or run.convention)
+        if self.convention not in (None, *names) or self.not_convention in names:
             return False
         if self.failed and failed.isdisjoint(self.failed):
             return False

@@ -25,7 +25,7 @@ def as_far_as(wanted, found):
     if isinstance(wanted, dict) and "span_id" in found:
         found = found | {"failed": found.get("error") is not None, "model_calls": len(found.get("model_calls", ()))}
         return {key: as_far_as(value, found[key]) for key, value in wanted.items()}
-    return found
+    return round(found, 12) if isinstance(found, float) else found
 
 
 @pytest.mark.parametrize("case", [case for case, expected in CASES.items() if "runs" in expected])

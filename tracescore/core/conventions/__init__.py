@@ -7,10 +7,15 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from tracescore.core.conventions.adk import GoogleADK
 from tracescore.core.conventions.base import Convention
+from tracescore.core.conventions.claude_code import ClaudeCode
+from tracescore.core.conventions.dspy import DSPy
 from tracescore.core.conventions.fullsend import Fullsend
 from tracescore.core.conventions.genai import GenAI
+from tracescore.core.conventions.litellm import LiteLLM
+from tracescore.core.conventions.mastra import Mastra
 from tracescore.core.conventions.openinference import OpenInference
 from tracescore.core.conventions.openllmetry import OpenLLMetry
+from tracescore.core.conventions.spring_ai import SpringAI
 from tracescore.core.conventions.vercel import Vercel
 from tracescore.core.otlp.span import Role, Span
 
@@ -24,9 +29,14 @@ GENAI = GenAI()
 # The first that knows a span takes it, so dialects that extend GenAI come before it.
 CONVENTIONS: tuple[Convention, ...] = (
     FULLSEND,
+    DSPy(),
     OpenInference(),
     Vercel(),
     GoogleADK(),
+    Mastra(),
+    SpringAI(),
+    ClaudeCode(),
+    LiteLLM(),
     OpenLLMetry(),
     GENAI,
 )
@@ -36,11 +46,17 @@ ROOT_NAMES = {convention.root_name: convention for convention in CONVENTIONS if 
 
 def classify(spans: Iterable[Span]) -> None:
     """Set each span's dialect and role."""
+    known: list[Span] = []
     for span in spans:
         for convention in CONVENTIONS:
             if (role := convention.role(span)) is not None:
                 span.convention, span.role = convention, role
+                known.append(span)
                 break
+    spoken = {span.convention for span in known}
+    for convention in CONVENTIONS:
+        if convention in spoken:
+            convention.relate(known)
 
 
 def reader(span: Span) -> Convention:

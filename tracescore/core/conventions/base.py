@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 from tracescore.core.calls import Messages, ModelCall, Response, ToolCall, ToolDefinition, Usage
 from tracescore.core.otlp.span import Dialect, LogRecord, Role, Span
@@ -11,8 +11,18 @@ _PAUSES = frozenset({"GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "Cal
 _CONTROL_FLOW = _PAUSES | {"ParentCommand"}
 
 
+class HiddenCalls(NamedTuple):
+    """Why the way in which a span was recorded may hide model calls and tool calls, and what to do about it."""
+
+    why: str
+    remedy: str
+
+
 class Convention(Dialect, ABC):
     """No method may raise, whatever a span holds. Only those that give calls, messages or tools parse content."""
+
+    former_name: ClassVar[str | None] = None
+    """The dialect in which an earlier release read these runs. A manifest's `convention` may still name that."""
 
     @abstractmethod
     def role(self, span: Span) -> Role | None:
@@ -56,6 +66,13 @@ class Convention(Dialect, ABC):
     @abstractmethod
     def answer_tools(self, span: Span) -> Set[str]:
         """The names, with wildcards, under which a model gives a structured answer as if it were calling a tool."""
+
+    def relate(self, spans: Sequence[Span]) -> None:
+        """Set `related`, and mend the roles that depend on other spans. `spans` are all that any dialect knows."""
+
+    def hidden_calls(self, span: Span) -> HiddenCalls | None:
+        """Set for an agent or model span that may stand for calls which have no span."""
+        return None
 
     def states_role(self, span: Span) -> bool:
         """Whether an attribute says what the span is. If not, and some were dropped, it may be anything."""

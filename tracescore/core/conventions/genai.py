@@ -213,6 +213,8 @@ def _first_amount(read: Callable[[str], Amount | None], keys: Iterable[str]) -> 
 
 
 def _finish_reason(value: Any) -> str | None:
+    if isinstance(value, str) and value.startswith('["'):
+        value = structured(value) or value  # Some senders have no arrays.
     reasons = [reason.lower() for reason in (value if isinstance(value, list) else [value]) if string(reason)]
     return ",".join(reason for reason in reasons if reason not in ("unknown", "none", "[]")) or None
 

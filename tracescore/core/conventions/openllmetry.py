@@ -27,7 +27,8 @@ class OpenLLMetry(GenAI):
 
     def role(self, span: Span) -> Role | None:
         values = span.values
-        if "llm.request.type" in values:
+        # LiteLLM writes its request type onto the span of whatever called it.
+        if "llm.request.type" in values and not (_KIND in values and "litellm.call_id" in values):
             return Role.MODEL if span.text("llm.request.type") in ("chat", "completion") else Role.OTHER
         if _KIND in values:
             return _ROLES.get(span.text(_KIND)) or super().role(span) or Role.OTHER

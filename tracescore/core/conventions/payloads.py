@@ -11,7 +11,9 @@ from tracescore.core.otlp.span import Span
 MAX_DEPTH = 64
 """Arguments, results and schemas that nest deeper are not captured, so that scorers may recurse over the rest."""
 
-_PLACEHOLDERS = frozenset({"<elided>", "<not specified>", "<not serializable>", "__REDACTED__"})
+_PLACEHOLDERS = frozenset(
+    {"<elided>", "<not specified>", "<not serializable>", "__REDACTED__", "<REDACTED>", "redacted-by-litellm"}
+)
 
 
 def captured(value: Any) -> Any:

@@ -94,6 +94,7 @@ class Span(Attributes):
         "name",
         "origin",
         "parent_id",
+        "related",
         "role",
         "span_id",
         "start_ns",
@@ -111,6 +112,8 @@ class Span(Attributes):
         self.end_ns: int = proto.end_time_unix_nano
         self.convention: Dialect | None = None
         self.role = _OTHER
+        self.related: Sequence[Span] = ()
+        """Other spans that hold a part of what this one stands for. Its dialect sets and reads them."""
 
     @classmethod
     def decode_all(cls, origins: Sequence[Origin], encoded: Sequence[bytes]) -> Iterator[Self]:
@@ -165,6 +168,10 @@ class Span(Attributes):
         """The type of each recorded exception, or `error` where it has none."""
         raised = [event for event in self._proto.events if event.name == "exception"]
         return [Attributes(event.attributes).text("exception.type") or "error" for event in raised]
+
+    @property
+    def last_exception_ns(self) -> int:
+        return max((event.time_unix_nano for event in self._proto.events if event.name == "exception"), default=0)
 
     @property
     def events(self) -> list[tuple[str, Attributes]]:

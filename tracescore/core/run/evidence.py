@@ -58,6 +58,14 @@ def _spans(run: Facts) -> Gap | None:
     return DROPPED_ATTRIBUTES if run.has_unreadable_span else None
 
 
+def _calls(run: Facts) -> Gap | None:
+    """Whether there may be model or tool calls of which no span tells."""
+    if gap := _spans(run):
+        return gap
+    hidden = (reader(span).hidden_calls(span) for span in run.spans if span.role is not Role.OTHER)
+    return next((Gap("missing_data", *found) for found in hidden if found), None)
+
+
 def _outcome(run: Facts) -> Gap | None:
     ending = run.ending
     if run.orphaned:
@@ -93,7 +101,7 @@ def _output(run: Facts) -> Gap | None:
 
 
 def _model_calls(run: Facts) -> Gap | None:
-    if gap := _spans(run):
+    if gap := _calls(run):
         return gap
     if not run.model_calls:
         return Gap("missing_data", "the run has no model span", _INSTRUMENT_MODEL)
@@ -105,7 +113,7 @@ def _model_calls(run: Facts) -> Gap | None:
 def _usage(field: str, run: Facts) -> Gap | None:
     what = "cost" if field == "cost_usd" else "token count"
     remedy = _RECORD_COST if field == "cost_usd" else _REPORT_USAGE
-    if gap := _model_calls(run) if run.model_calls else _spans(run):
+    if gap := _model_calls(run) if run.model_calls else _calls(run):
         return gap
     counting = [call.span for call in run.model_calls] or run.with_role(Role.AGENT)
     left_out = calls_left_out(field, run.model_calls, run.tree)
@@ -148,7 +156,7 @@ def _may_lack_cached_tokens(span: Span) -> bool:
 
 def _tool_calls(run: Facts) -> Gap | None:
     missing = partial(Gap, "tool_calls_missing")
-    if gap := _spans(run):
+    if gap := _calls(run):
         return gap
     if (hidden := run.dialect.hides_tool_calls(run.with_role(Role.AGENT), run.tool_calls)) is not None:
         why = "the agent made, or may have made, more tool calls than its spans show"
