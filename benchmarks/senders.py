@@ -33,7 +33,7 @@ def over_grpc(address: str) -> Send:
             raise
         return True
 
-    return lambda body: _insist(attempt, body)
+    return lambda body: _send_until_accepted(attempt, body)
 
 
 def over_http(address: str, content_type: str = PROTOBUF, headers: dict[str, str] | None = None) -> Send:
@@ -48,7 +48,7 @@ def over_http(address: str, content_type: str = PROTOBUF, headers: dict[str, str
             response.raise_for_status()
         return response.ok
 
-    return lambda body: _insist(attempt, body)
+    return lambda body: _send_until_accepted(attempt, body)
 
 
 def send_all(send: Send, bodies: Iterable[bytes]) -> None:
@@ -56,7 +56,7 @@ def send_all(send: Send, bodies: Iterable[bytes]) -> None:
         list(senders.map(send, bodies))
 
 
-def _insist(attempt: Callable[[bytes], bool], body: bytes) -> int:
+def _send_until_accepted(attempt: Callable[[bytes], bool], body: bytes) -> int:
     deadline, retries = time.monotonic() + GIVE_UP_SECONDS, 0
     while not attempt(body):
         assert time.monotonic() < deadline, f"a request was still refused after {GIVE_UP_SECONDS} s"

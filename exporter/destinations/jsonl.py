@@ -29,7 +29,7 @@ class JsonlFile(Destination):
     def send(self, scores: Sequence[Score]) -> Outcome:
         lines = [to_json(score.row(), ensure_ascii=True) + b"\n" for score in scores]
         try:
-            written = self._mend_and_read_tail() if self._written is None else self._written
+            written = self._repair_and_read_tail() if self._written is None else self._written
             self._written = None
             unwritten = [line for line in lines if _start_of(line) not in written]
             # Rotating in the middle of a delivery, or of its repeat, would hide its first part from the next restart.
@@ -47,7 +47,7 @@ class JsonlFile(Destination):
         if self._written:
             self._written.clear()
 
-    def _mend_and_read_tail(self) -> set[bytes]:
+    def _repair_and_read_tail(self) -> set[bytes]:
         with self._path.open("a+b") as file:
             start = file.seek(max(file.tell() - TAIL_BYTES, 0))
             tail = file.read()

@@ -9,7 +9,7 @@ from tracescore.core.otlp.records import Record, pack, unpack
 from tracescore.core.run import Cause, Run
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.receiver.files.reading import Report, batches_in
+from tracescore.receiver.files.reading import ProblemListener, batches_in
 from tracescore.receiver.runs.completion import examine
 from tracescore.receiver.runs.examination import Rules, Timing
 
@@ -18,7 +18,7 @@ Progress = Callable[[int, int], None]
 
 
 def read_runs(
-    paths: Sequence[Path], selectors: Sequence[SpanSelector], report: Report, progress: Progress | None = None
+    paths: Sequence[Path], selectors: Sequence[SpanSelector], report: ProblemListener, progress: Progress | None = None
 ) -> Iterator[Run]:
     """Every run in the files and folders, trace by trace in order of first appearance. `-` is standard input."""
     for trace_id, records in read_traces(paths, report, progress):
@@ -33,7 +33,7 @@ def runs_in(trace_id: bytes, records: Sequence[Record], selectors: Sequence[Span
 
 
 def read_traces(
-    paths: Sequence[Path], report: Report, progress: Progress | None = None
+    paths: Sequence[Path], report: ProblemListener, progress: Progress | None = None
 ) -> Iterator[tuple[bytes, list[Record]]]:
     """Each trace's id and records. Raises UserError for a file or folder of which nothing can be read."""
     # A trace may be spread over any lines of any file. Sorting on disk keeps one trace at a time in memory.

@@ -16,7 +16,7 @@ from tracescore.receiver.otlp.batch import Batch, sort_by_trace
 from tracescore.receiver.otlp.json_decoding import describe_json_error
 from tracescore.receiver.otlp.signals import MAX_REQUEST_BYTES, Decoded, Undecodable
 
-Report = Callable[[str], None]
+ProblemListener = Callable[[str], None]
 """Is told of each line, message or file that could not be read."""
 
 _JSON_FORMATS = (
@@ -27,12 +27,12 @@ _JSON_FORMATS = (
 _MAX_HELD_PROBLEMS = 100
 
 
-def batches_in(path: Path, report: Report) -> Iterator[Batch]:
+def batches_in(path: Path, report: ProblemListener) -> Iterator[Batch]:
     """Raises UserError if nothing in the file or folder can be read."""
     return _folder(path, report) if str(path) != "-" and path.is_dir() else _file(path, report)
 
 
-def _folder(folder: Path, report: Report) -> Iterator[Batch]:
+def _folder(folder: Path, report: ProblemListener) -> Iterator[Batch]:
     paths, unreadable = telemetry_files(folder), 0
     for path in paths:
         try:
@@ -48,7 +48,7 @@ def _folder(folder: Path, report: Report) -> Iterator[Batch]:
         raise UserError(printable(f"{folder}: this folder holds no file of telemetry that can be read"))
 
 
-def _file(path: Path, report: Report) -> Iterator[Batch]:
+def _file(path: Path, report: ProblemListener) -> Iterator[Batch]:
     try:
         with open_decompressed(path) as (head, stream):
             if what := unsupported.container(head):
@@ -113,7 +113,7 @@ def _decode(part: object) -> Iterator[Decoded]:
 class _Problems:
     """Holds a file's problems back until some of it has been read, so that a wrong file gets one message in all."""
 
-    def __init__(self, path: Path, report: Report) -> None:
+    def __init__(self, path: Path, report: ProblemListener) -> None:
         self._path, self._report = path, report
         self._held: list[str] = []
         self._not_held, self._released = 0, False

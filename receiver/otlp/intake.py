@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry, Counter
 from pydantic import SecretStr
 
 from tracescore.common.errors import StorageError
-from tracescore.common.web_server import bears_token
+from tracescore.common.web_server import has_bearer_token
 from tracescore.receiver.otlp.record_metrics import RecordMetrics
 from tracescore.receiver.otlp.signals import Decoded, Signal, Undecodable
 from tracescore.receiver.otlp.sink import Overloaded, Sink
@@ -73,7 +73,7 @@ class Intake:
             self._refused.labels(problem.reason)
 
     def authenticate(self, authorization: str) -> None:
-        if not bears_token(authorization, self._token):
+        if not has_bearer_token(authorization, self._token):
             raise self.refusal(Problem.UNAUTHENTICATED, "a valid bearer token is needed")
 
     def accept(self, signal: Signal, body: bytes, decode: Callable[[Signal, bytes], Decoded]) -> Message:

@@ -16,10 +16,8 @@ from tracescore.scorers.judge.metrics import JudgeMetrics
 from tracescore.scorers.manifests.measurement import Measurement
 
 if TYPE_CHECKING:  # The ledger imports SQLAlchemy, which scoring a file does not need.
-    from tracescore.store.ledger.judge_usage import JudgeUsage
-
-if TYPE_CHECKING:
     from tracescore.scorers.judge.caller import Callers
+    from tracescore.store.ledger.judge_usage import JudgeUsage
 
 MAX_ISOLATED_JOBS = 10_000
 RETRYING_JOBS = 16

@@ -81,8 +81,8 @@ def _obstacles(run: Run) -> Iterator[str]:
         yield "The run is over the limit of 100,000 spans or 256 MiB, so every score is a skip."
     if run.root is None:
         yield (
-            f"No root span arrived above these spans{_lacked_parents(run.spans)}, so every score is a skip, given once "
-            "--abandon-after has passed. Check that the agent ends its outermost span and flushes before it exits."
+            f"No root span arrived above these spans{_missing_parents(run.spans)}, so every score is a skip, given "
+            "once --abandon-after has passed. Check that the agent ends its outermost span and flushes before it exits."
         )
         return
     if run.orphaned:
@@ -111,9 +111,9 @@ def _why_no_run(spans: list[Span], logs: list[LogRecord]) -> str:
     return f"None of its spans is a model call, a tool call or an agent invocation: {listed}"
 
 
-def _lacked_parents(spans: Sequence[Span]) -> str:
-    lacked = sorted({span.parent_id for span in spans if span.parent_id} - {span.span_id for span in spans})
-    return f" (missing: {', '.join(span_id.hex() for span_id in lacked[:3])})" if lacked else ""
+def _missing_parents(spans: Sequence[Span]) -> str:
+    missing = sorted({span.parent_id for span in spans if span.parent_id} - {span.span_id for span in spans})
+    return f" (missing: {', '.join(span_id.hex() for span_id in missing[:3])})" if missing else ""
 
 
 def _has_tokens(run: Run) -> bool:

@@ -48,7 +48,7 @@ def cannot_listen(address: HostPort, why: str | None) -> UserError:
     return UserError(f"cannot listen on {address}: {why}")
 
 
-def bears_token(authorization: str, token: SecretStr | None) -> bool:
+def has_bearer_token(authorization: str, token: SecretStr | None) -> bool:
     """Whether an Authorization header carries the bearer token, if one is needed."""
     if token is None:
         return True

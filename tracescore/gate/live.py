@@ -107,7 +107,7 @@ class AnchorChecks:
         self._work = self._run(check)
         return True
 
-    def stand_down(self) -> None:
+    def discard_results(self) -> None:
         """Another replica runs the checks, so any results here would only grow stale."""
         self._checks, self._work = [_ScheduledCheck(check.settings) for check in self._checks], iter(())
         self._publish()

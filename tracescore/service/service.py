@@ -73,11 +73,11 @@ class Service:
 
     @property
     def grpc(self) -> HostPort:
-        return self._inlets["grpc"]
+        return self._endpoints["grpc"]
 
     @property
     def http(self) -> HostPort:
-        return self._inlets["http"]
+        return self._endpoints["http"]
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -88,8 +88,8 @@ class Service:
             self._listen(stack)
             self._stack = stack.pop_all()
         self._ready = True
-        inlets = {name: str(address) for name, address in self._inlets.items()}
-        log.info("ready", **inlets, admin=str(self.admin), destinations=self._destinations)
+        endpoints = {name: str(address) for name, address in self._endpoints.items()}
+        log.info("ready", **endpoints, admin=str(self.admin), destinations=self._destinations)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -147,7 +147,7 @@ class Service:
         threads.repeat("fleet", self._check_in, CHECK_IN_SECONDS)
         threads.repeat(
             "anchors",
-            lambda: anchors.step() if ledger.fleet.leads else anchors.stand_down(),
+            lambda: anchors.step() if ledger.fleet.leads else anchors.discard_results(),
             live.PAUSE_SECONDS,
             joined=False,
         )
@@ -171,7 +171,7 @@ class Service:
         admin = WebServer(self._admin_application(stack), settings.admin)
         stack.callback(admin.stop)
         stack.callback(self._drain)
-        self.admin, self._inlets = admin.address, self._source.start(self._sweeper.sweep, stack)
+        self.admin, self._endpoints = admin.address, self._source.start(self._sweeper.sweep, stack)
 
     def _admin_application(self, stack: ExitStack) -> web.Application:
         page = open_page(self._settings, self._ledger.fleet.name, self._report, self._destinations, self._clock)

@@ -4,7 +4,7 @@ import base64
 
 from pydantic import SecretStr
 
-from tracescore.common.web_server import bears_token
+from tracescore.common.web_server import has_bearer_token
 
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="tracescore"'}
 """Makes a browser ask for the token. It keeps the answer to one port, which it would not do with a cookie."""
@@ -18,5 +18,5 @@ def is_allowed(authorization: str, token: SecretStr | None) -> bool:
             password = base64.b64decode(credentials).decode().partition(":")[2]
         except ValueError:
             return False
-        return bears_token(f"Bearer {password}", token)
-    return bears_token(authorization, token)
+        return has_bearer_token(f"Bearer {password}", token)
+    return has_bearer_token(authorization, token)
