@@ -12,8 +12,11 @@ _PARTIAL_FACTS: tuple[Fact, ...] = (
     "cost_usd",
     "estimated_cost_usd",
     "outcome",
+    "input",
+    "output",
+    "spans",
 )
-"""These can be partial and still look whole. The others are None when they are not whole."""
+"""The attributes of a run that can be partial and still look whole."""
 
 
 def watched(run: Run, read: set[str]) -> Run:
@@ -31,6 +34,10 @@ def overlooked_gap(run: Run, read: Set[str]) -> Gap | None:
     """A gap in a fact that a scorer read. One that asks about gaps itself is trusted to have weighed them."""
     if not read.isdisjoint(("gap", "gaps")):
         return None
-    # What is absent altogether is plain to see, but for a list of tool calls that is empty.
-    shown = (fact for fact in _PARTIAL_FACTS if fact in read and (fact == "tool_calls" or getattr(run, fact)))
+    shown = (fact for fact in _PARTIAL_FACTS if fact in read and not _is_plainly_absent(run, fact))
     return next(filter(None, map(run.gap, shown)), None)
+
+
+def _is_plainly_absent(run: Run, fact: Fact) -> bool:
+    """Every agent calls a model, but a run without tool calls looks like any other."""
+    return not run.model_calls if fact == "model_calls" else getattr(run, fact) is None

@@ -55,7 +55,7 @@ class Expression:
 
     def evaluate(self, run: Run) -> bool | Undecided:
         view = view_of(run, self.fields, self._outline.words)
-        result, gaps = self._result(view), gaps_in(run, self.fields)
+        result, gaps = self._result(view), gaps_in(run, self.fields, self._outline.words)
         others = possible_views(view, gaps, self._outline.numbers)
         if isinstance(result, bool) and all(self._result(other) is result for other in others):
             return result

@@ -9,15 +9,21 @@ from itertools import product
 from typing import Any
 
 from tracescore.core.run import Gap, Run
-from tracescore.core.run.evidence import FACTS
+from tracescore.core.run.evidence import DROPPED_ATTRIBUTES, FACTS
 
 _FAR_MORE = 2**40
 _MOST_UNSEEN_CALLS = 5000
 _MOST_THRESHOLDS = 8
+_PRESENCE_TESTS = frozenset({"has", "in", "size", "all", "exists", "exists_one", "filter", "map"})
 
 
-def gaps_in(run: Run, fields: Set[str]) -> dict[str, Gap]:
-    return {fact: gap for fact in FACTS if fact in fields and (gap := run.gap(fact))}
+def gaps_in(run: Run, fields: Set[str], words: Set[str]) -> dict[str, Gap]:
+    """For the fields that an expression reads, given all the words in it."""
+    gaps: dict[str, Gap] = {fact: gap for fact in FACTS if fact in fields and (gap := run.gap(fact))}
+    # Reading an attribute that was dropped is undecided as it is. Asking which there are would get a wrong answer.
+    if "attributes" in fields and run.root and run.root.dropped_attributes and not words.isdisjoint(_PRESENCE_TESTS):
+        gaps["attributes"] = DROPPED_ATTRIBUTES
+    return gaps
 
 
 def possible_views(view: dict[str, Any], partial: Iterable[str], numbers: Set[float]) -> Iterator[dict[str, Any]]:

@@ -8,7 +8,8 @@ import pytest
 
 from support.commands import manifest_of, score_with
 from support.scoring import brief, run_calling
-from support.telemetry import Trace
+from support.telemetry import Trace, genai_trace
+from tracescore.scorers.custom.watching import overlooked_gap
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 
@@ -162,3 +163,39 @@ def test_a_users_scorer_cannot_pass_on_a_partial_fact_that_it_read(labels, tmp_p
     manifest = manifest_of(*cheap, {"scorer": "mine:quick"}, {"scorer": "mine:aware"})
 
     assert labels(with_at_least_100_tokens(), manifest) == ["skip", "fail", "pass", "pass"]
+
+
+@pytest.mark.parametrize("fact", ["spans", "input", "output"])
+def test_a_users_scorer_cannot_pass_on_spans_or_words_of_a_run_with_missing_spans(fact):
+    run = genai_trace().run()
+    assert overlooked_gap(run, {fact}) is None
+
+    trace = Trace()
+    trace.chat(trace.agent(), asked="Is it up?", answer="Yes.")
+    (run := trace.run()).incomplete = True
+    assert overlooked_gap(run, {fact}).reason == "incomplete"
+
+
+def test_a_lower_bound_of_zero_is_partial_to_a_users_scorer():
+    trace = Trace()
+    root = trace.agent()
+    trace.chat(root, {"gen_ai.usage.cost": 0.0})
+    trace.chat(root)
+
+    assert overlooked_gap(trace.run(), {"cost_usd"}).reason == "partial_usage"
+
+
+@pytest.mark.parametrize(
+    ("source", "label"),
+    [
+        ("!('app.override' in run.attributes)", "skip"),
+        ("has(run.attributes.ticket)", "skip"),
+        ("run.attributes.all(key, !key.startsWith('debug'))", "skip"),
+        ("run.attributes['gen_ai.agent.name'] == 'ops-agent'", "pass"),
+    ],
+)
+def test_an_expression_does_not_take_a_dropped_attribute_for_an_absent_one(source, label):
+    trace = Trace()
+    trace.chat(trace.agent(dropped_attributes_count=1))
+
+    assert label_of({"expr": source}, trace.run()) == label

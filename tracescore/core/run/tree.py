@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tracescore.common.lazy import lazy
 from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Role, Span
 
@@ -24,10 +25,14 @@ class Tree:
 
     def owner(self, span: Span) -> Span | None:
         """The agent or tool that made a model call or a tool call."""
-        above = self.above[span]
-        while above and above.role is Role.MODEL:
-            above = self.above[above]
-        return above
+        return self._owners[span]
+
+    @lazy
+    def _owners(self) -> dict[Span, Span | None]:
+        owners: dict[Span, Span | None] = {}
+        for span, above in self.above.items():
+            owners[span] = owners[above] if above and above.role is Role.MODEL else above
+        return owners
 
     def _descend(self, top: Span, children: dict[bytes, list[Span]], seen: set[Span]) -> None:
         pending: list[tuple[Span, Span | None, Span | None]] = [(top, None, None)]
