@@ -1,10 +1,14 @@
 """Arguments and output that several commands have in common."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
+from tracescore.common.options import parse_duration
 from tracescore.common.text import printable
 from tracescore.core.score import Label, Score
 
@@ -24,6 +28,23 @@ config_option = click.option(
 )
 data_dir_option = click.option(
     "--data-dir", metavar="DIR", help="Where the buffer, the ledger and the rows are kept.  [default: tracescore-data]"
+)
+
+
+def parse_moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return time.time() - parse_duration(text)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter("expected an age such as 2h or 7d, or a time such as 2026-09-22T14:00") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+since_option = click.option(
+    "--since", metavar="WHEN", callback=parse_moment, help="An age such as 2h or 7d, or a time (UTC unless it says)."
 )
 
 

@@ -2,36 +2,22 @@
 
 import json
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
 from tracescore.cli.progress import progress
-from tracescore.cli.shared import config_option, data_dir_option, warn
+from tracescore.cli.shared import config_option, data_dir_option, parse_moment, since_option, warn
 from tracescore.cli.stores import open_ledger
 from tracescore.common.errors import UserError
-from tracescore.common.options import parse_duration
 from tracescore.core.run import Run
 from tracescore.core.score import Label
 from tracescore.gate.freezing import frozen_documents
 from tracescore.gate.settings import CASE_ATTRIBUTE
 from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.kept_runs import KeptRunFilter
-
-
-def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    with suppress(ValueError):
-        return time.time() - parse_duration(text)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise click.BadParameter("expected an age such as 2h or 7d, or a time such as 2026-09-22T14:00") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _kept_run(ledger: Ledger, trace_id: str, span_id: str) -> Run | None:
@@ -48,8 +34,8 @@ def _kept_run(ledger: Ledger, trace_id: str, span_id: str) -> Run | None:
 @click.option("--agent", help="Only this agent's runs.")
 @click.option("--label", type=click.Choice([label.value for label in Label]), help="Only runs with such a score.")
 @click.option("--measurement", metavar="NAME", help="Only runs that it scored; with --label, that it gave that label.")
-@click.option("--since", metavar="WHEN", callback=_moment, help="An age such as 2h, or a time (UTC unless it says).")
-@click.option("--until", metavar="WHEN", callback=_moment, help="The same, for the end.")
+@since_option
+@click.option("--until", metavar="WHEN", callback=parse_moment, help="The same, for the end.")
 @click.option("--limit", type=click.IntRange(1, 2**31), help="Only the newest so many.")
 @click.option("--case-attribute", default=CASE_ATTRIBUTE, show_default=True, help="Added to roots that lack it.")
 def command(
