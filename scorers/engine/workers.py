@@ -16,6 +16,8 @@ from tracescore.scorers.manifests.measurement import Measurement
 SCORER_MISSING = Verdict.errored("the scorer could no longer be loaded when its turn came", reason="scorer_missing")
 _GRACE_SECONDS = 2.0
 """A worker ends itself at the time limit. One whose scorer has disabled the alarm is killed this much later."""
+_WAIT_FOR_WARM_SECONDS = 0.25
+"""In a full pool a new worker ends another, and takes a second to start. A quick scorer's own is free sooner."""
 
 
 class _Code(NamedTuple):
@@ -63,7 +65,7 @@ class Workers:
         self._idle: list[_Worker] = []
         """The least recently used first."""
         self._closed = False
-        self._lock = threading.Lock()
+        self._changed = threading.Condition()
 
     def score(self, measurement: Measurement, run: Run) -> Verdict:
         with self._slots.hold(measurement.definition):
@@ -84,28 +86,33 @@ class Workers:
         return Verdict.errored("tracescore was stopping", reason="scorer_crashed")
 
     def close(self) -> None:
-        with self._lock:
+        with self._changed:
             self._closed = True
             for worker in self._all:
                 worker.process.end()
 
     def _take(self, measurement: Measurement, *, reuse: bool) -> _Worker | None:
-        with self._lock:
+        code = _Code.of(measurement)
+        with self._changed:
+            if reuse and len(self._all) >= MAX_BUSY_WORKERS and any(worker.code == code for worker in self._all):
+                self._changed.wait_for(lambda: self._idle_worker(code), _WAIT_FOR_WARM_SECONDS)
             if self._closed:
                 return None
-            code = _Code.of(measurement)
-            for worker in reversed(self._idle) if reuse else ():
-                if worker.code == code:
-                    self._idle.remove(worker)
-                    return worker
+            if reuse and (worker := self._idle_worker(code)):
+                self._idle.remove(worker)
+                return worker
             self._all.add(worker := _Worker(code))
             self._trim()
             return worker
 
+    def _idle_worker(self, code: _Code) -> _Worker | None:
+        return next((worker for worker in reversed(self._idle) if worker.code == code), None)
+
     def _release(self, worker: _Worker) -> None:
-        with self._lock:
+        with self._changed:
             if worker.reusable:
                 self._idle.append(worker)
+                self._changed.notify_all()
             else:
                 self._end(worker)
 
