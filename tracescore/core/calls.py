@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tracescore.core.otlp.attributes import is_cut_json
 from tracescore.core.otlp.span import Span
+from tracescore.core.result_data import parsed_result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +140,16 @@ class ToolCall:
     alias: str | None = None
     """The tool's name at its server, where the agent knows it by another."""
     between: Period | None = None
-    """The messages around a call that has no span."""
+    """The messages around a call that has no span, or the times of a span that was not kept."""
+    cut: bool = False
+    """A span that was not kept had lost a part that could have shown an error."""
+    unasked: bool = False
+    """It ran before the run's first model call, so a run that paused may have asked for it."""
+
+    @property
+    def data(self) -> Any:
+        """The result as parsed JSON. None when it was not captured, or is text that is not JSON."""
+        return parsed_result(self.result)
 
     @property
     def period(self) -> Period:
@@ -159,4 +169,4 @@ class ToolCall:
         """Whether a part that could have shown an error was cut off."""
         if self.span and (self.span.is_truncated or (self.result is None and self.span.length_limit())):
             return True
-        return is_cut_json(self.result)
+        return self.cut or is_cut_json(self.result)

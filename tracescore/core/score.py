@@ -131,6 +131,7 @@ class Subject(NamedTuple):
             last.origin.resource,
             last.end_ns,
             storable(run.response_id or "", MAX_NAME),
+            run.conversation_id or "",
             root_environments={
                 key: storable(name, MAX_NAME) for key in ENVIRONMENT_ATTRIBUTES if (name := last.text(key))
             },

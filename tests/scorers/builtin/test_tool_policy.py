@@ -50,7 +50,7 @@ def test_argument_limits(limit, allowed, refused):
         for value in (allowed, refused)
     )
     assert (brief(good), brief(bad)) == ("pass", "fail argument_limit")
-    assert bad.explanation == "act broke the limit on argument 'outer.inner' (1 call)"
+    assert bad.explanation == "act broke the limit on argument 'outer.inner' (call 1; rule 1)"
 
 
 def test_missing_calls_are_no_pass():

@@ -25,6 +25,7 @@ _ROLES_BY_NAME = {
 
 class GoogleADK(GenAI):
     name = "adk"
+    conversation_keys = (*GenAI.conversation_keys, f"{_SCOPE}.session_id")
 
     def role(self, span: Span) -> Role | None:
         if span.origin.scope_name != _SCOPE and _REQUEST not in span.values:

@@ -5,6 +5,7 @@ from collections.abc import Sequence, Set
 from typing import Any, ClassVar, NamedTuple
 
 from tracescore.core.calls import Messages, ModelCall, Response, ToolCall, ToolDefinition, Usage
+from tracescore.core.conventions.payloads import identifier
 from tracescore.core.otlp.span import Dialect, LogRecord, Role, Span
 
 _PAUSES = frozenset({"GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred"})
@@ -20,6 +21,9 @@ class HiddenCalls(NamedTuple):
 
 class Convention(Dialect, ABC):
     """No method may raise, whatever a span holds. Only those that give calls, messages or tools parse content."""
+
+    conversation_keys: tuple[str, ...] = ("gen_ai.conversation.id", "session.id")
+    """Where a conversation's id is kept, best first. A dialect adds its own attributes."""
 
     former_name: ClassVar[str | None] = None
     """The dialect in which an earlier release read these runs. A manifest's `convention` may still name that."""
@@ -105,6 +109,18 @@ class Convention(Dialect, ABC):
     def is_pause(self, span: Span) -> bool:
         """Whether the span ended in order to wait for a person."""
         return any(_class_name(name) in _PAUSES for name in (span.text("error.type"), *span.exceptions[-1:]))
+
+    def is_resumption(self, span: Span) -> bool:
+        """Whether a root, agent or tool span says that its run takes up one that paused."""
+        return False
+
+    def conversation_id(self, span: Span) -> str | None:
+        values = span.values
+        return next(filter(None, [identifier(span, key) for key in self.conversation_keys if key in values]), None)
+
+    def previous_response_id(self, span: Span) -> str | None:
+        """The reply that a model call follows, where the provider keeps the history and the input leaves it out."""
+        return None
 
     def error(self, span: Span) -> str | None:
         """A short name for the span's failure, or None. Never its message, which can quote content."""

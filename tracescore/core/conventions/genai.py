@@ -33,6 +33,13 @@ _ROLES = {
 _AGENT_MARKS = {"workflow.run": "workflow.id", "agent run": "agent_name"}
 _TOOL_STOPS = ("tool_call", "tool-call", "tool_use", "function_call")
 _GUARDRAILS = ("apply_guardrail", "run_guardrail", "guardrail", "evaluate", "evaluation")
+_APPROVAL_EVENT = "pydantic_ai.approval.decision"
+_PREVIOUS_RESPONSE_KEYS = (
+    "gen_ai.request.previous_response.id",
+    "gen_ai.request.previous_response_id",
+    "openai.request.previous_response_id",
+)
+_PREVIOUS_RESPONSE = re.compile(r'"previous_(?:response|interaction)_id": ?"([^"\\]{1,200})"')
 _DEFERRED_CALLS = re.compile(r'\{"calls": ?\[(\], ?"approvals": ?\[|\{"tool_name")')
 
 
@@ -55,6 +62,7 @@ class GenAI(Convention):
         "gen_ai.usage.cache_write_input_tokens",
     )
     cost_keys: Keys = ("gen_ai.usage.cost", "operation.cost")
+    request_parameter_keys: Keys = ()
 
     def role(self, span: Span) -> Role | None:
         if operation := span.text("gen_ai.operation.name"):
@@ -183,6 +191,15 @@ class GenAI(Convention):
     def is_pause(self, span: Span) -> bool:
         # Pydantic AI ends a paused run well, with the calls that wait as its result.
         return bool(_DEFERRED_CALLS.match(span.text("final_result"))) or super().is_pause(span)
+
+    def is_resumption(self, span: Span) -> bool:
+        return span.origin.scope_name == "pydantic-ai" and any(name == _APPROVAL_EVENT for name, _ in span.events)
+
+    def previous_response_id(self, span: Span) -> str | None:
+        if given := first_text(span, _PREVIOUS_RESPONSE_KEYS):
+            return given
+        bodies = (span.text(key) for key in self.request_parameter_keys)
+        return next((found[1] for body in bodies if (found := _PREVIOUS_RESPONSE.search(body))), None)
 
     def is_handoff(self, span: Span) -> bool:
         return span.text("gen_ai.operation.name") in ("agent_handoff", "handoff")

@@ -19,10 +19,13 @@ _ROLES = {
     "function": "tool",
     "tool-response": "tool",
 } | {role: role for role in ("system", "user", "assistant", "tool")}
+_WORDLESS = Message(role="user")
+"""A picture or speech, or words that were not captured. It still starts a turn."""
 
 
 def read_messages(value: Any, default_role: str) -> Messages:
-    return tuple(message for item in objects(value) for message in _read(unwrap_message(item), default_role)) or None
+    messages = tuple(message for item in objects(value) for message in _read(unwrap_message(item), default_role))
+    return messages if any(message is not _WORDLESS for message in messages) else None
 
 
 def text_message(value: Any, role: str) -> Messages:
@@ -67,6 +70,8 @@ def _read(item: dict[str, Any], default_role: str) -> Iterator[Message]:
         group.append(part)
     if group:
         yield _message(role, group)
+    elif role_of(item) == "user":
+        yield _WORDLESS
 
 
 def _starts_a_message(part: Part, previous: Part) -> bool:

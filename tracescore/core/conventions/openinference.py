@@ -19,6 +19,7 @@ _LANGCHAIN_AGENT = re.compile(r'"lc_agent_name": ?("(?:[^"\\]|\\.){1,1000}")')
 _AGENT_CHAINS = ("FunctionAgent.run", "ReActAgent.run", "CodeActAgent.run", "AgentWorkflow.run")
 """LlamaIndex's agents, which have the kind CHAIN."""
 _RESPONSES_API = ('{"id":"resp', '{"id": "resp')
+_LANGGRAPH_RESUME = re.compile(r'\{"graph": null, "update": null, "resume": (?!null)|Command\(resume=')
 _PYTHON_REPR = re.compile(r"[A-Z]\w{0,80}\(\w{1,80}=")
 _METHOD = re.compile(r"\.(a?run|a?run_stream|_execute_core|kickoff)$")
 
@@ -35,6 +36,7 @@ class OpenInference(GenAI):
     cache_read_keys = ("llm.token_count.prompt_details.cache_read", *GenAI.cache_read_keys)
     cache_write_keys = ("llm.token_count.prompt_details.cache_write", *GenAI.cache_write_keys)
     cost_keys = ("llm.cost.total", *GenAI.cost_keys)
+    request_parameter_keys = ("llm.invocation_parameters", "input.value", "output.value")
 
     def role(self, span: Span) -> Role | None:
         if _KIND not in span.values:
@@ -106,6 +108,9 @@ class OpenInference(GenAI):
         # OpenAI Agents writes a hand-off as a tool span without a tool's name.
         named_so = span.name == "handoff" or span.name.startswith("handoff to ")
         return named_so and span.text(_KIND).upper() == "TOOL" and "tool.name" not in span
+
+    def is_resumption(self, span: Span) -> bool:
+        return bool(_LANGGRAPH_RESUME.match(span.text("input.value"))) or super().is_resumption(span)
 
     def response(self, span: Span) -> Response | None:
         return read_response_body(span.get("output.value")) if span.role is Role.MODEL else None

@@ -24,6 +24,10 @@ class OpenLLMetry(GenAI):
     finish_keys = (*GenAI.finish_keys, "gen_ai.completion.0.finish_reason", "llm.response.finish_reason")
     input_token_keys = (*GenAI.input_token_keys, "llm.usage.prompt_tokens")
     output_token_keys = (*GenAI.output_token_keys, "llm.usage.completion_tokens")
+    conversation_keys = (
+        *GenAI.conversation_keys,
+        *(f"traceloop.association.properties.{key}_id" for key in ("conversation", "session", "thread", "chat")),
+    )
 
     def role(self, span: Span) -> Role | None:
         values = span.values

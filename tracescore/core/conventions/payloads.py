@@ -52,6 +52,12 @@ def first(source: dict[str, Any] | Attributes, *keys: str) -> Any:
     return None
 
 
+def identifier(source: Attributes, key: str) -> str | None:
+    """An id, which may have been recorded as a number."""
+    value = source.get(key)
+    return str(value) if type(value) is int else string(value)
+
+
 def json_value(value: Any) -> Any:
     """The value with nothing in it that JSON cannot hold."""
     try:

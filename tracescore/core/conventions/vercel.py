@@ -37,6 +37,11 @@ class Vercel(GenAI):
     output_token_keys = ("ai.usage.outputTokens", "ai.usage.completionTokens", *GenAI.output_token_keys)
     cache_read_keys = ("ai.usage.cachedInputTokens", *GenAI.cache_read_keys)
     cache_write_keys = ("ai.usage.inputTokenDetails.cacheWriteTokens", *GenAI.cache_write_keys)
+    conversation_keys = (
+        *GenAI.conversation_keys,
+        *(f"ai.telemetry.metadata.{key}" for key in ("conversationId", "sessionId", "threadId", "chatId")),
+        *(f"ai.telemetry.metadata.{key}" for key in ("conversation_id", "session_id", "thread_id")),
+    )
 
     def role(self, span: Span) -> Role | None:
         return _ROLES.get(span.text("ai.operationId"), Role.OTHER) if "ai.operationId" in span.values else None

@@ -3,5 +3,6 @@
 from tracescore.core.run.evidence import Fact, Gap
 from tracescore.core.run.facts import Cause, in_start_order
 from tracescore.core.run.run import Run
+from tracescore.core.run.turn import Turn
 
-__all__ = ["Cause", "Fact", "Gap", "Run", "in_start_order"]
+__all__ = ["Cause", "Fact", "Gap", "Run", "Turn", "in_start_order"]

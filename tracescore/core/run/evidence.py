@@ -5,39 +5,25 @@ What was not seen may still have happened. So a fact is whole only when nothing 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal, NamedTuple, get_args
 
 from tracescore.core.calls import ModelCall
 from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Role, Span
 from tracescore.core.run.empty_reply import ended_on_nothing
 from tracescore.core.run.facts import Facts
+from tracescore.core.run.gaps import (
+    DROPPED_ATTRIBUTES,
+    FACTS,
+    MISSING_DELEGATE,
+    MISSING_SPANS,
+    RAISE_COUNT_LIMIT,
+    Fact,
+    Gap,
+)
 from tracescore.core.run.model_calls import calls_left_out
 from tracescore.core.run.tool_stops import unanswered_stops
 
-Fact = Literal[
-    "spans", "outcome", "input", "output", "model_calls", "input_tokens", "output_tokens", "cost_usd",
-    "estimated_cost_usd", "tool_calls", "tool_arguments", "tool_results",
-]  # fmt: skip
-FACTS: tuple[Fact, ...] = get_args(Fact)
-
-
-class Gap(NamedTuple):
-    """Why a fact is partial or unknown. Its texts never quote the run."""
-
-    reason: str
-    """The reason of a score that skips for it."""
-    why: str
-    remedy: str
-
-
-RAISE_COUNT_LIMIT = "raise OTEL_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT in the agent, say to 10000"
-MISSING_SPANS = Gap(
-    "incomplete",
-    "some of the run's spans are missing",
-    "look for sampling, a full export queue, or another manifest's `root` inside this run",
-)
-DROPPED_ATTRIBUTES = Gap("dropped_attributes", "the agent's SDK dropped attributes of a span", RAISE_COUNT_LIMIT)
+__all__ = ["DROPPED_ATTRIBUTES", "FACTS", "MISSING_SPANS", "RAISE_COUNT_LIMIT", "Fact", "Gap", "find_gap"]
 
 _WITHOUT_TOOL_STOP = ("gemini", "google", "gcp.", "response")
 _INSTRUMENT_MODEL = "instrument the model's client"
@@ -155,6 +141,15 @@ def _may_lack_cached_tokens(span: Span) -> bool:
 
 
 def _tool_calls(run: Facts) -> Gap | None:
+    if gap := _own_tool_calls(run):
+        return gap
+    theirs = (turn.gaps["tool_calls"] for turn in run.delegates if "tool_calls" in turn.gaps)
+    if gap := next(theirs, None):
+        return gap._replace(why=f"in an agent that this one delegated to, {gap.why}")
+    return MISSING_DELEGATE if run.delegates_partial else None
+
+
+def _own_tool_calls(run: Facts) -> Gap | None:
     missing = partial(Gap, "tool_calls_missing")
     if gap := _calls(run):
         return gap
@@ -219,6 +214,18 @@ def _tool_results(run: Facts) -> Gap | None:
     return _not_captured(run, "no_tool_results", what, [call.span for call in lacking]) if lacking else None
 
 
+def _messages(run: Facts) -> Gap | None:
+    if gap := _model_calls(run) if run.model_calls else _spans(run) or _output(run):
+        return gap
+    own = set(run.own_models[:-1] if ended_on_nothing(run) else run.own_models)
+    replied = (call.span for call in run.model_calls if call.span in own and not call.error)
+    if unread := [span for span in replied if run.transcript.received(span) is None]:
+        return _not_captured(run, "no_messages", "some of the model's replies", unread)
+    if any(message.role == "user" and message.text is None for message in run.messages):
+        return _not_captured(run, "no_messages", "a message of the user", run.own_models)
+    return None
+
+
 def _not_captured(run: Facts, reason: str, what: str, spans: Sequence[Span | None]) -> Gap:
     return Gap(reason, f"{what} could not be read", _capture_remedy(run, spans))
 
@@ -248,4 +255,7 @@ _FINDERS: dict[Fact, Callable[[Facts], Gap | None]] = {
     "tool_calls": _tool_calls,
     "tool_arguments": _tool_arguments,
     "tool_results": _tool_results,
+    "messages": _messages,
+    "history": lambda run: run.past.gap,
+    "earlier_tool_calls": lambda run: run.past.calls_gap,
 }

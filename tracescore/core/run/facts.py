@@ -5,21 +5,28 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import chain
 from operator import attrgetter
-from typing import Literal
+from typing import Any, Literal
 
 from tracescore.common.lazy import lazy
-from tracescore.core.calls import Content, ModelCall, ToolCall, ToolDefinition, Usage
+from tracescore.core.calls import Content, Message, ModelCall, ToolCall, ToolDefinition, Usage
 from tracescore.core.conventions import leading_convention, may_have_lost_role, reader
 from tracescore.core.conventions.base import Convention
 from tracescore.core.otlp.span import LogRecord, Role, Span
+from tracescore.core.run.conversation_id import conversation_id_of
 from tracescore.core.run.cost import Estimate, estimate_cost
+from tracescore.core.run.delegates import with_delegates
+from tracescore.core.run.dialogue import said_in
 from tracescore.core.run.ending import Ending, last_to_end
+from tracescore.core.run.first_input import FirstInput
+from tracescore.core.run.history import History
 from tracescore.core.run.model_calls import model_layers, read_model_calls, total_usage
 from tracescore.core.run.prices import Price
+from tracescore.core.run.resuming import marked_unasked, resumes_after, take_up
 from tracescore.core.run.tool_calls import read_tool_calls, with_outcome
 from tracescore.core.run.tool_requests import Requests
 from tracescore.core.run.transcript import Transcript
 from tracescore.core.run.tree import Tree
+from tracescore.core.run.turn import Opening, Said, Turn
 
 _START_ORDER = attrgetter("start_ns", "end_ns", "span_id")
 
@@ -52,6 +59,16 @@ class Facts:
     """Tools whose results are other programs' output, in which an error's text does not mean that the call failed."""
     prices: Mapping[str, Price] = field(default_factory=dict)
     """The manifest's own prices, by a model's name with wildcards."""
+    conversation_attribute: str | None = None
+    """The attribute that holds the conversation's id, in place of the dialect's."""
+    earlier_turns: Sequence[Turn] = ()
+    """The stored turns of its conversation, oldest first."""
+    earlier_turns_partial: bool = False
+    """Some earlier turns are known to be missing from `earlier_turns`."""
+    delegates: Sequence[Turn] = ()
+    """Runs of agents in other services, under this one, whose tool calls count as its own."""
+    delegates_partial: bool = False
+    """Some are known to be missing from `delegates`."""
 
     @property
     def span_id(self) -> str:
@@ -82,7 +99,7 @@ class Facts:
         """Whether it stopped to wait for a person. Such a run has not failed, and has no answer."""
         return self.ending.paused
 
-    @property
+    @lazy
     def duration_s(self) -> float | None:
         return max(self.root.end_ns - self.root.start_ns, 0) / 1e9 if self.root else None
 
@@ -103,7 +120,7 @@ class Facts:
         """The reported cost, and the price of the tokens of each model call that reports none."""
         return self.cost_estimate.usd
 
-    @property
+    @lazy
     def response_id(self) -> str | None:
         """The provider's id for the last model response."""
         last = last_to_end(self.with_role(Role.MODEL))
@@ -121,9 +138,39 @@ class Facts:
     @lazy
     def tool_calls(self) -> list[ToolCall]:
         """In the order they started, those of sub-agents too."""
-        tools = [span for span in self.with_role(Role.TOOL) if self.dialect.is_call(span)]
-        calls = read_tool_calls(tools, self.requests, self.tree, self._has_handoff)
-        return [with_outcome(call, self.log_tools, lambda: self.paused) for call in calls]
+        calls = self.own_calls
+        if any(call.unasked and (call.arguments is None or call.call_id is None) for call in calls):
+            calls = take_up(calls, self.past.waiting)[0]
+        return with_delegates(calls, self.delegates, self.spans) if self.delegates else calls
+
+    @lazy
+    def conversation_id(self) -> str | None:
+        return conversation_id_of(self.root, self.spans, self.conversation_attribute)
+
+    @lazy
+    def messages(self) -> list[Message]:
+        """All that was said in this run: the user's words, each reply, and the results that the model was handed."""
+        return [said.message for said in self.said]
+
+    @lazy
+    def history(self) -> list[Message]:
+        """The messages of the conversation's earlier turns, oldest first, without the system prompt."""
+        return self.past.messages
+
+    @lazy
+    def earlier_tool_calls(self) -> list[ToolCall]:
+        """The tool calls of earlier turns, oldest first. One that waited there and ran here is in `tool_calls`."""
+        return self.past.calls
+
+    @lazy
+    def resumes(self) -> bool:
+        """Whether it takes up the work of a run that paused."""
+        return resumes_after(self.opening, self.earlier_turns)
+
+    @property
+    def resource(self) -> dict[str, Any]:
+        """The attributes of the root's resource, such as `service.name`."""
+        return self.root.origin.attributes.to_dict() if self.root else {}
 
     @lazy
     def tool_definitions(self) -> dict[str, ToolDefinition]:
@@ -174,6 +221,31 @@ class Facts:
         return None if any(limit and 0 <= limit - len(text or "") <= 2 for limit in limits) else text
 
     # The rest is for this package's own use.
+
+    @lazy
+    def own_calls(self) -> list[ToolCall]:
+        """As this run's own spans show them."""
+        tools = [span for span in self.with_role(Role.TOOL) if self.dialect.is_call(span)]
+        calls = read_tool_calls(tools, self.requests, self.tree, self._has_handoff)
+        calls = [with_outcome(call, self.log_tools, lambda: self.paused) for call in calls]
+        return marked_unasked(calls, self.own_models) if tools and not self.dialect.root_name else calls
+
+    @lazy
+    def first_input(self) -> FirstInput:
+        outer = [span for span in (self.root, *self.own_agents[:1]) if span]
+        return FirstInput(self.spans, self.own_models, outer, self.transcript)
+
+    @property
+    def opening(self) -> Opening:
+        return self.first_input.opening
+
+    @lazy
+    def past(self) -> History:
+        return History(self)
+
+    @lazy
+    def said(self) -> list[Said]:
+        return said_in(self)
 
     @lazy
     def asked_in(self) -> Span | None:

@@ -1,10 +1,13 @@
 """A whole run as bytes, for queues and for keeping."""
 
+from typing import Any
+
 import msgpack
 
 from tracescore.core.conventions import CONVENTIONS
 from tracescore.core.otlp.records import pack, records_of, unpack
-from tracescore.core.run import Cause, Run, in_start_order
+from tracescore.core.run import Cause, Run, Turn, in_start_order
+from tracescore.core.run.conversation import Conversation, conversation_of
 from tracescore.core.run.decoding import decode
 from tracescore.core.run.prices import Price
 
@@ -12,12 +15,15 @@ from tracescore.core.run.prices import Price
 def pack_run(run: Run) -> bytes:
     records = pack(records_of([*run.spans, *run.logs]))
     fields = (run.trace_id, run.span_id, run.convention, run.cause, run.incomplete, run.orphaned, records)
-    return msgpack.packb((*fields, run.log_tools, dict(run.prices)))
+    return msgpack.packb((*fields, run.log_tools, dict(run.prices), _packed_context(run)))
 
 
 def unpack_run(packed: bytes) -> Run:
     """Ignores the fields that a later release has added."""
     trace_id, span_id, convention, cause, incomplete, orphaned, records, *added = msgpack.unpackb(packed)
+    context = added[2] if added[2:] else {}
+    if turns := _turns(context, "turns"):
+        return conversation_of(turns, partial=context.get("turns_partial", False))
     spans, logs = decode(unpack(records))
     root = spans.get(bytes.fromhex(span_id))
     if root:
@@ -33,4 +39,22 @@ def unpack_run(packed: bytes) -> Run:
         orphaned=orphaned,
         log_tools=tuple(added[0]) if added else (),
         prices={name: Price(*rates[: len(Price._fields)]) for name, rates in added[1].items()} if added[1:] else {},
+        conversation_attribute=context.get("conversation_attribute"),
+        earlier_turns=_turns(context, "earlier_turns"),
+        earlier_turns_partial=context.get("earlier_turns_partial", False),
+        delegates=_turns(context, "delegates"),
+        delegates_partial=context.get("delegates_partial", False),
     )
+
+
+def _packed_context(run: Run) -> dict[str, Any]:
+    """What it was given of other runs, by name."""
+    context: dict[str, Any] = {"conversation_attribute": run.conversation_attribute}
+    for name in ("earlier_turns", "delegates", *(["turns"] if isinstance(run, Conversation) else [])):
+        context[name] = [turn.pack() for turn in getattr(run, name)]
+        context[f"{name}_partial"] = getattr(run, f"{name}_partial")
+    return {name: value for name, value in context.items() if value}
+
+
+def _turns(context: dict[str, Any], name: str) -> tuple[Turn, ...]:
+    return tuple(map(Turn.unpack, context.get(name, ())))

@@ -20,7 +20,7 @@ class Run(Facts):
     def gap(self, fact: Fact) -> Gap | None:
         """Why a fact is not whole, or None if it is."""
         if fact not in self._gaps:
-            self._gaps[fact] = find_gap(self, fact)
+            self._gaps[fact] = self._find_gap(fact)
         return self._gaps[fact]
 
     @property
@@ -31,6 +31,9 @@ class Run(Facts):
     def tool_calls_missing(self) -> bool:
         """Whether tools were, or may have been, called with neither a span nor a request to show for it."""
         return self.gap("tool_calls") not in (None, MISSING_SPANS)
+
+    def _find_gap(self, fact: Fact) -> Gap | None:
+        return find_gap(self, fact)
 
     @lazy
     def _gaps(self) -> dict[Fact, Gap | None]:

@@ -1,0 +1,37 @@
+"""Which conversation a run belongs to. It is read for every run, so few spans are looked at."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from tracescore.common.text import storable
+from tracescore.core.conventions import reader
+from tracescore.core.conventions.payloads import identifier
+from tracescore.core.otlp.span import Role, Span
+
+_LONGEST = 200
+_PLACEHOLDERS = frozenset({"", "none", "null", "undefined", "unknown"})
+"""What an id that was never set is printed as. Taken at its word, it would join strangers' turns."""
+
+
+def conversation_id_of(root: Span | None, spans: Sequence[Span], attribute: str | None) -> str | None:
+    """An `attribute` is looked for on the root, then on any span, then on the root's resource."""
+    first = [root] if root else []
+    if attribute:
+        holders = chain(first, spans, (span.origin.attributes for span in first))
+        found = (identifier(holder, attribute) for holder in holders)
+    else:
+        found = (reader(span).conversation_id(span) for span in chain(first, _up_to_first_call(spans)))
+    given = next((text for text in found if text and text.strip().lower() not in _PLACEHOLDERS), None)
+    if given is None or (stored := storable(given, _LONGEST)) == given:
+        return given
+    # Two ids that differ must stay apart.
+    return f"{stored}#{hashlib.sha256(given.encode()).hexdigest()[:16]}"
+
+
+def _up_to_first_call(spans: Sequence[Span]) -> Iterator[Span]:
+    """What comes later may be a sub-agent's, which has a conversation of its own."""
+    for span in spans:
+        yield span
+        if span.role in (Role.MODEL, Role.TOOL):
+            return

@@ -1,0 +1,45 @@
+"""A call that is asked for in one run, and runs in the next once a person has approved it. It counts once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tracescore.core.calls import NO_END, ToolCall
+from tracescore.core.otlp.span import Span
+from tracescore.core.run.merging import CALL_KEYS, match
+from tracescore.core.run.turn import Opening, Turn
+
+
+def resumes_after(opening: Opening, earlier: Sequence[Turn]) -> bool:
+    return bool(earlier and earlier[-1].paused) if opening.resumes is None else opening.resumes
+
+
+def marked_unasked(calls: list[ToolCall], models: Sequence[Span]) -> list[ToolCall]:
+    first_model = models[0].start_ns if models else NO_END
+    return [replace(call, unasked=True) if call.span and call.span.start_ns < first_model else call for call in calls]
+
+
+def take_up(calls: Sequence[ToolCall], waiting: Sequence[ToolCall]) -> tuple[list[ToolCall], set[int]]:
+    """`calls` with the ids and arguments of the requests that they carry out, and those requests' places."""
+    # The earliest calls are the ones that take up requests, and `match` starts from the end.
+    candidates = [place for place, call in enumerate(calls) if call.unasked][::-1]
+    pairs = match(waiting[::-1], [calls[place] for place in candidates], (*CALL_KEYS, lambda call: call.name))
+    completed = list(calls)
+    for here, there in pairs.items():
+        call, request = calls[candidates[here]], waiting[-1 - there]
+        # A person may have edited the arguments, so those that the call ran with come first.
+        arguments = request.arguments if call.arguments is None else call.arguments
+        completed[candidates[here]] = replace(call, call_id=call.call_id or request.call_id, arguments=arguments)
+    return completed, {len(waiting) - 1 - there for there in pairs.values()}
+
+
+def calls_by_turn(turns: Sequence[Turn]) -> list[list[ToolCall]]:
+    """Each turn's calls, less those that only waited there and were taken up by the next."""
+    by_turn: list[list[ToolCall]] = []
+    for turn in turns:
+        calls, before = list(turn.tool_calls), by_turn[-1] if by_turn else []
+        if places := [place for place, call in enumerate(before) if not call.ran and call.result is None]:
+            calls, taken = take_up(calls, [before[place] for place in places])
+            gone = {places[each] for each in taken}
+            by_turn[-1] = [call for place, call in enumerate(before) if place not in gone]
+        by_turn.append(calls)
+    return by_turn
