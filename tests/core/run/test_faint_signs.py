@@ -88,3 +88,14 @@ def test_a_count_of_tool_spans_does_not_pass_over_a_call_that_ran_without_one(wh
     trace.chat(root, sent(USER, request("delete"), result()) | received(answer), start=3, end=4)
 
     assert check(trace.run(), where=where, max=0, **{"assert": "count_lte"}) == label
+
+
+def test_langchains_structured_response_is_the_answer_and_no_tool_call():
+    handed_back = {"content": "Returning structured response: ok=True", "type": "tool", "tool_call_id": "a"}
+    state = {"messages": [{"type": "tool", "data": handed_back}], "structured_response": {"ok": True}}
+    trace = Trace()
+    root = trace.span("ops", None, {"openinference.span.kind": "AGENT", "output.value": json.dumps(state)})
+    trace.chat(root, sent(USER) | received(request("Report", ok=True), request("delete", "b")))
+    run = trace.run()
+
+    assert ([call.name for call in run.tool_calls], run.output) == (["delete"], '{"ok": true}')

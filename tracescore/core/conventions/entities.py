@@ -1,11 +1,13 @@
 """The input and output of an agent, chain or tool, where a dialect records whatever the function took and returned."""
 
+import json
 from typing import Any
 
-from tracescore.core.calls import Messages, ToolResult
+from tracescore.core.calls import Message, Messages, ToolResult
 from tracescore.core.conventions.messages import read_messages, role_of, text_message, unwrap_message
 from tracescore.core.conventions.parts import plain_result, read_result
 from tracescore.core.conventions.payloads import first, json_object
+from tracescore.core.conventions.tool_results import reports_final_answer
 
 _KEYS = {
     "user": ("messages", "input", "inputs", "task", "query", "question", "prompt", "user_msg", "message"),
@@ -16,6 +18,14 @@ _MAX_WRAPPERS = 4
 
 def entity_messages(value: Any, role: str) -> Messages:
     """What the `user` asked or the `assistant` answered. None for a shape that is not known: model calls will tell."""
+    messages = _unwrapped_messages(value, role)
+    answer = json_object(value.get("structured_response")) if isinstance(value, dict) else None
+    if messages and answer is not None and any(reports_final_answer(r.content) for r in messages[-1].tool_results):
+        return *messages, Message(role="assistant", text=json.dumps(answer, ensure_ascii=False))
+    return messages
+
+
+def _unwrapped_messages(value: Any, role: str) -> Messages:
     for _ in range(_MAX_WRAPPERS):
         if not isinstance(value, dict) or role_of(unwrap_message(value)):
             break

@@ -52,3 +52,8 @@ def reports_error(result: Any, *, reads_logs: bool = False) -> bool:
 
 def reports_denial(result: Any) -> bool:
     return isinstance(result, str) and result.startswith(_DENIALS)
+
+
+def reports_final_answer(result: Any) -> bool:
+    """LangChain has the model give a structured answer as if it were calling a tool, and writes this result."""
+    return isinstance(result, str) and result.startswith("Returning structured response: ")

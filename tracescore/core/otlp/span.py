@@ -1,5 +1,6 @@
 """Spans and log records, decoded from the bytes in which they arrived."""
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property
@@ -12,7 +13,7 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from tracescore.core.otlp.attributes import Attributes, plain
+from tracescore.core.otlp.attributes import Attributes, is_cut_json, plain
 from tracescore.core.otlp.descriptors import leave_spans_as_bytes, variant
 
 _ZERO_ID = bytes(8)
@@ -21,6 +22,8 @@ REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 _KNOWS_IF_REMOTE = trace_pb2.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
 ENTRY_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_SERVER, trace_pb2.Span.SPAN_KIND_CONSUMER})
 _OUTBOUND_KINDS = frozenset({trace_pb2.Span.SPAN_KIND_CLIENT, trace_pb2.Span.SPAN_KIND_PRODUCER})
+_NOT_OUTPUT = re.compile(r"input|prompt|request|argument|parameter|definition|schema|metadata", re.IGNORECASE)
+"""Words in the names of attributes that hold what a call was given or how it was set up, in any dialect."""
 
 
 class Role(Enum):
@@ -162,6 +165,14 @@ class Span(Attributes):
     def length_limit(self) -> int | None:
         limits = (super().length_limit(), *(fields.length_limit() for _, fields in self.events))
         return max(filter(None, limits), default=None)
+
+    @property
+    def may_have_cut_output(self) -> bool:
+        """Whether JSON breaks off that may hold a reply or a result. Tool schemas get cut even with content off."""
+        holders = (self, *(fields for _, fields in self.events))
+        return any(
+            is_cut_json(holder.text(key)) and not _NOT_OUTPUT.search(key) for holder in holders for key in holder.values
+        )
 
     @property
     def exceptions(self) -> list[str]:

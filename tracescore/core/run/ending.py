@@ -64,6 +64,12 @@ class Ending:
         since = self.last_model.end_ns if self.last_model else 0
         return any(span.end_ns >= since and reader(span).is_pause(span) for span in self._spans)
 
+    @property
+    def may_hide_pause(self) -> bool:
+        """Whether a span that outlasted the last model call has lost events, which is where a pause shows."""
+        since = self.last_model.end_ns if self.last_model else 0
+        return not self.paused and any(span.end_ns >= since and span.dropped_events for span in self._spans)
+
     @lazy
     def answered_by(self) -> Span | None:
         """The root if it holds the answer, else whichever agent or model had the last word."""

@@ -48,15 +48,25 @@ def read_tool_calls(
     span_of = {asked: span for span, asked in pairs.items()}
     handed_off = len(pairs) < len(requests.all) and has_handoff()
     answer_tools = cache(lambda span: reader(span).answer_tools(span))
+    answer_ids = cache(requests.final_answer_ids)
+
+    def is_call(asked: Asked) -> bool:
+        """Models also hand over to another agent, and give a structured answer, by asking for a tool."""
+        request = asked.request
+        if handed_off and request.name.startswith(HANDOFF_PREFIXES):
+            return False
+        if _matches(request.name, answer_tools(asked.by)):
+            return False
+        return request.call_id not in answer_ids(tree.owner(asked.by))
+
     for asker, its_requests in groupby(requests.all, key=lambda asked: asked.by):
         # A request with no span is placed after the one before it, or else when the model had answered.
         time, since = asker.start_ns if asker.role is Role.AGENT else asker.end_ns, asker.start_ns
         for asked in its_requests:
-            name = asked.request.name
             if asked in span_of:
                 time, since = span_of[asked].start_ns, span_of[asked].end_ns
-            elif not (handed_off and name.startswith(HANDOFF_PREFIXES)) and not _matches(name, answer_tools(asker)):
-                unseen = ToolCall(name=name, ran=None, between=_between(asked, since, requests))
+            elif is_call(asked):
+                unseen = ToolCall(name=asked.request.name, ran=None, between=_between(asked, since, requests))
                 timed.append((asker.start_ns if asked.request.by_provider else time, _joined(unseen, asked, requests)))
     return [call for _, call in sorted(timed, key=lambda entry: entry[0])]
 

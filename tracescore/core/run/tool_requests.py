@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tracescore.common.lazy import lazy
 from tracescore.core.calls import Message, Messages, ModelCall, ToolRequest, ToolResult
+from tracescore.core.conventions.tool_results import reports_final_answer
 from tracescore.core.otlp.span import Span
 from tracescore.core.run.transcript import Transcript
 from tracescore.core.run.tree import Tree
@@ -60,6 +61,11 @@ class Requests:
     def is_answered_in_reply(self, asked: Asked) -> bool:
         """Whether its result is beside it, and does not wait for the model's next input."""
         return asked.request.by_provider or asked.by in self._with_own_results
+
+    def final_answer_ids(self, agent: Span | None) -> set[str]:
+        """The ids of requests that the agent's output shows to have been its answer, and no calls."""
+        results = _results(self._transcript.received(agent)) if agent else []
+        return {result.call_id for result in results if result.call_id and reports_final_answer(result.content)}
 
     def _recover_uncaptured_replies(self, calls: Sequence[ModelCall]) -> None:
         """The next input's last reply is this call's, unless it is an earlier call's and this one's is cut off."""
