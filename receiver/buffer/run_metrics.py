@@ -10,6 +10,9 @@ from tracescore.core.run import Cause
 from tracescore.receiver.buffer.span_buffer import BufferState, Snapshot
 from tracescore.receiver.runs.examination import Examination
 
+MAX_UNREAD_SCOPES = 20
+OTHER_SCOPES = "(other)"
+
 
 class Closed(NamedTuple):
     cause: Cause
@@ -38,6 +41,9 @@ class RunMetrics:
         self._late = counter("tracescore_records_late", "Spans and log records that came after their run was closed.")
         self._late_runs = counter("tracescore_runs_with_late_spans", "Runs that got a new span after they were scored.")
         self._dropped = counter("tracescore_records_without_run", "Spans and log records that belonged to no run.")
+        self._unread = counter(
+            "tracescore_traces_without_dialect", "Traces that look like an agent's, which no dialect reads.", "scope"
+        )
         self._time_to_score = Histogram(
             "tracescore_time_to_score_seconds",
             "From the last arrival in a trace to the commit of a settled or overdue run's scores.",
@@ -45,6 +51,8 @@ class RunMetrics:
             registry=registry,
         )
         self.runs_without_manifest = 0
+        self.traces_without_dialect: dict[str, int] = {}
+        """By instrumentation scope. It is replaced and never changed, since other threads read it."""
         for cause in Cause:
             self._closed.labels(cause)
 
@@ -56,6 +64,15 @@ class RunMetrics:
                 self._time_to_score.observe(now - snapshot.clock_offset - snapshot.timing.last_arrival)
         self._late.inc(sum(result.late for result in results))
         self._dropped.inc(sum(result.dropped for result in results))
+        for scope in [scope for result in results for scope in result.unread_scopes]:
+            self._count_unread(scope)
+
+    def _count_unread(self, scope: str) -> None:
+        counts = self.traces_without_dialect
+        if scope not in counts and len(counts) >= MAX_UNREAD_SCOPES:
+            scope = OTHER_SCOPES
+        self._unread.labels(scope).inc()
+        self.traces_without_dialect = counts | {scope: counts.get(scope, 0) + 1}
 
     def count_runs_with_late_spans(self, runs: int) -> None:
         self._late_runs.inc(runs)

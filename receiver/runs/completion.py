@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 
+from tracescore.core.conventions.unread import unread_scopes
 from tracescore.core.otlp.records import Record, records_of
 from tracescore.core.otlp.span import LogRecord, Span
 from tracescore.core.run import Cause, Run, in_start_order
@@ -154,6 +155,8 @@ class _Examiner:
             if len(kept) < len(spans):
                 dropped = ids.difference([span.span_id for span in kept])
                 remember.inner_runs |= nesting.lifted_over(dropped, remember.inner_runs)
+                if not (result.runs or result.known_since or self._memory.closed):
+                    result.unread_scopes = unread_scopes([span for span in spans if span.span_id in dropped])
         elif not cause:
             result.waiting = any(map(can_be_root, spans))
             self._held += spans

@@ -1,6 +1,6 @@
 """What goes into an examination of a trace, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import NamedTuple
@@ -55,6 +55,8 @@ class Examination:
     """The new spans among them, by the id of their run's root."""
     dropped: int = 0
     """Spans and log records that belong to no run."""
+    unread_scopes: Collection[str] = ()
+    """The instrumentation scopes among them that seem to record an agent, in a trace that has no run."""
     known_since: dict[bytes, float] = field(default_factory=dict)
     deadline: float | None = None
     """When to look again even if nothing arrives."""

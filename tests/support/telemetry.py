@@ -44,8 +44,9 @@ def key_values(attributes):
 class Trace:
     """Collects one trace's spans. A parent is a span, an id, or None. Attributes set to None are left out."""
 
-    def __init__(self, service="ops"):
+    def __init__(self, service="ops", scope=None):
         self.id, self.service, self.spans, self.logs = new_id(16), service, [], []
+        self.scope = scope
 
     def span(self, name, parent=None, attributes=None, *, start=None, end=1000, failed=False, **fields):
         """Times are in seconds. By default each span starts a little after the one before."""
@@ -133,7 +134,10 @@ class Trace:
         return record
 
     def request(self, spans=None):
-        return trace_request(self.spans if spans is None else spans, self.service)
+        request = trace_request(self.spans if spans is None else spans, self.service)
+        if self.scope:
+            request.resource_spans[0].scope_spans[0].scope.name = self.scope
+        return request
 
     def records(self, spans=None):
         """As the buffer would hand them over. The log records come only with the whole trace."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from tracescore.cli.span_tree import MAX_SPANS, shown, tool_details, tree_lines
+from tracescore.core.conventions.unread import unread_scopes
 from tracescore.core.otlp.records import Record
 from tracescore.core.otlp.span import LogRecord, Span
 from tracescore.core.run import Cause, Gap, Run, in_start_order
@@ -108,7 +109,13 @@ def _why_no_run(spans: list[Span], logs: list[LogRecord]) -> str:
         return f"It has only log records ({len(logs):,}). Pass the file with its spans as well."
     names = list(dict.fromkeys(span.name for span in in_start_order(spans)))
     listed = ", ".join(map(_quoted, names[:5])) + (", …" if len(names) > 5 else "")
-    return f"None of its spans is a model call, a tool call or an agent invocation: {listed}"
+    why = f"None of its spans is a model call, a tool call or an agent invocation: {listed}"
+    if scopes := sorted(unread_scopes(spans)):
+        why += (
+            f"\n  {click.style('!', fg='yellow')} It looks like an agent's trace, but no dialect reads the "
+            f"instrumentation scope {', '.join(map(_quoted, scopes[:5]))}. docs/frameworks.md lists what is read."
+        )
+    return why
 
 
 def _missing_parents(spans: Sequence[Span]) -> str:

@@ -204,7 +204,7 @@ class Service:
             self._run_metrics.runs_without_manifest,
             [delivery.name for delivery in self._deliveries if delivery.failing],
             *self._source.progress(),
-        )
+        )._replace(traces_without_dialect=list(self._run_metrics.traces_without_dialect.items()))
 
     def _check_in(self) -> None:
         with suppress(StorageError):

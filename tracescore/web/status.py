@@ -1,5 +1,6 @@
 """What the service, or the whole fleet, has taken in and not yet seen through."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ class Status:
             "buffer_limit_bytes": sum(each.buffer_limit_bytes for each in replicas),
             "scoring_lag_s": max(each.scoring_lag for each in replicas),
             "runs_without_manifest": sum(each.runs_without_manifest for each in replicas),
+            "traces_without_dialect": _traces_without_dialect(replicas),
             "replicas": [
                 {
                     "host": each.host,
@@ -59,3 +61,8 @@ class Status:
 
     def _age(self, since: float | None) -> float | None:
         return None if since is None else max(self.clock.time() - since, 0)
+
+
+def _traces_without_dialect(replicas: Sequence[Report]) -> list[Document]:
+    counts = sum((Counter(dict(each.traces_without_dialect)) for each in replicas), Counter[str]())
+    return [{"scope": scope, "traces": traces} for scope, traces in counts.most_common()]

@@ -35,11 +35,13 @@ class View(NamedTuple):
 
 def views(reports: Reports, status: Status, endpoints: Endpoints) -> list[View]:
     def first_steps(_: Options) -> Document:
-        return {"empty": reports.is_empty(), "endpoints": endpoints}
+        empty = reports.is_empty()
+        return {"empty": empty, "endpoints": endpoints} | ({"status": status.report()} if empty else {})
 
     def overview(query: TrendsQuery) -> Document:
         latest = FailuresQuery(window=query.window, agent=query.agent, name=query.name, limit=LATEST_FAILURES)
-        return first_steps(query) | {"status": status.report(), "latest": reports.failures(latest)["items"]}
+        extras = first_steps(query) | {"latest": reports.failures(latest)["items"]}
+        return extras if "status" in extras else extras | {"status": status.report()}
 
     return [
         View("trends", "/", TrendsQuery, reports.trends, overview),

@@ -35,6 +35,8 @@ class Report(NamedTuple):
     kafka_lag: float | None = None
     replay_seconds: float = 0.0
     """How far back another replica would start reading if this one ended now."""
+    traces_without_dialect: Sequence[tuple[str, int]] = ()
+    """Instrumentation scopes that seem to record an agent and are not read, each with its number of traces."""
 
 
 class Fleet(Protocol):
