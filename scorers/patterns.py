@@ -16,9 +16,9 @@ def match_spans(pattern: str, text: str) -> Iterator[tuple[int, int]]:
     encoded = text.encode(errors="replace")
     position = offset = 0
     for match in _compiled(pattern).finditer(encoded):
-        start = position + len(encoded[offset : match.start()].decode(errors="ignore"))
-        position, offset = start + len(match[0].decode(errors="ignore")), match.end()
-        if position > start:
+        if match[0]:
+            start = position + len(encoded[offset : match.start()].decode(errors="ignore"))
+            position, offset = start + len(match[0].decode(errors="ignore")), match.end()
             yield start, position
 
 
