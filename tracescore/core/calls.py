@@ -167,6 +167,6 @@ class ToolCall:
     @property
     def may_hide_error(self) -> bool:
         """Whether a part that could have shown an error was cut off."""
-        if self.span and (self.span.is_truncated or (self.result is None and self.span.length_limit())):
+        if self.span and (self.span.is_truncated or (self.result is None and self.span.may_have_cut_output)):
             return True
         return self.cut or is_cut_json(self.result)

@@ -99,3 +99,52 @@ def test_langchains_structured_response_is_the_answer_and_no_tool_call():
     run = trace.run()
 
     assert ([call.name for call in run.tool_calls], run.output) == (["delete"], '{"ok": true}')
+
+
+CUT = json.dumps([USER] * 9)[:64]
+
+
+@pytest.mark.parametrize(
+    ("key", "expected", "remedy"),
+    [
+        ("gen_ai.tool.definitions", "pass", "switch on content capture"),
+        ("gen_ai.output.messages", "skip tool_calls_missing", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"),
+    ],
+)
+def test_a_length_limit_that_cuts_only_tool_schemas_hides_nothing(key, expected, remedy):
+    trace = Trace()
+    root = trace.agent()
+    trace.tool("approve", root, {"gen_ai.tool.json_schema": CUT})
+    trace.tool("restart", root)
+    trace.chat(root, {"gen_ai.response.finish_reasons": ["stop"], key: CUT})
+    run = trace.run()
+
+    assert brief(score_with("tool_policy", run, rules=APPROVAL)) == expected
+    assert remedy in run.gap("output").remedy
+
+
+def test_arguments_that_were_dropped_from_a_models_span_need_a_higher_limit():
+    trace = Trace()
+    root = trace.agent()
+    trace.chat(root, dropped_attributes_count=9)
+    trace.tool("get", root, result="done")
+
+    assert "OTEL_ATTRIBUTE_COUNT_LIMIT" in trace.run().gap("tool_arguments").remedy
+
+
+@pytest.mark.parametrize(("lost", "expected"), [(0, "fail missing_prerequisite"), (1, "skip dropped_attributes")])
+def test_a_last_request_may_be_waiting_for_approval_if_events_were_dropped(lost, expected):
+    trace = Trace()
+    root = trace.agent()
+    trace.chat(root, sent(USER) | received(request("restart")), start=1, end=2)
+    trace.span("review", root, STEP, start=3, end=4, dropped_events_count=lost)
+
+    assert brief(score_with("tool_policy", trace.run(), rules=APPROVAL)) == expected
+
+
+def test_a_failed_last_step_that_lost_its_events_may_have_been_a_pause():
+    trace = Trace()
+    step = trace.span("turn", trace.agent(), STEP, start=1, end=4, failed=True, dropped_events_count=1)
+    trace.chat(step, received(request("restart")), start=2, end=3)
+
+    assert brief(score_with("outcome", trace.run())) == "skip dropped_attributes"

@@ -60,6 +60,8 @@ def _outcome(run: Facts) -> Gap | None:
     deciding = [span for span in (run.root, ending.last_agent, ending.last_model) if span]
     if ending.failure != "root span" and (gap := _spans(run)):
         return gap
+    if ending.failed_step and not ending.failure:
+        return DROPPED_ATTRIBUTES  # What the step lost may have named its error as a pause.
     if not any(span.is_truncated for span in deciding):
         return None
     if ending.failure in ("root span", "agent"):
@@ -169,6 +171,8 @@ def _own_tool_calls(run: Facts) -> Gap | None:
         return DROPPED_ATTRIBUTES
     if cut := [call.span for call in run.model_calls if _reply_is_cut(run, call)]:
         return missing("a model's reply was cut off, and may have held a tool call", _capture_remedy(run, cut))
+    if any(call.ran is None for call in run.tool_calls) and run.ending.may_hide_pause:
+        return DROPPED_ATTRIBUTES
     if any(call.span for call in run.tool_calls):
         return None
     if not run.model_calls:
@@ -188,7 +192,7 @@ def _reply_is_cut(run: Facts, call: ModelCall) -> bool:
         return any(reader(span).hides_provider_calls(span) for span in layers)
     if run.requests.shows_request_by(call.span):
         return False
-    return any(span.is_truncated or (not call.stopped_for_tools and span.length_limit()) for span in layers)
+    return any(span.is_truncated or (not call.stopped_for_tools and span.may_have_cut_output) for span in layers)
 
 
 def _shows_what_it_asked(run: Facts, call: ModelCall) -> bool:
@@ -235,8 +239,11 @@ def _capture_remedy(run: Facts, spans: Sequence[Span | None]) -> str:
     holders = [span for span in spans if span] or [call.span for call in run.model_calls]
     if any(span.is_truncated for span in holders):
         return RAISE_COUNT_LIMIT
-    if any(span.length_limit() for span in (*holders, *run.own_models[-1:])):
+    cut = [span for span in (*holders, *run.own_models[-1:]) if span.length_limit()]
+    if cut and (run.has_content or any(span.may_have_cut_output for span in (*cut, *run.own_models))):
         return "raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the agent"
+    if any(call.span.is_truncated for call in run.model_calls):
+        return RAISE_COUNT_LIMIT  # A model's messages repeat what the other spans leave out.
     if run.has_content:
         return "check the framework's instrumentation, which records other content but not this"
     return "switch on content capture, and export logs if the framework puts content there"
