@@ -35,7 +35,9 @@ class Recorder:
         """Put a run's scores in the entry, and the run itself if it is to be kept."""
         entry.scores += scores
         chance = self._keep_chance(run, scores)
-        if chance == 1 or trace_fraction(run.trace_id) < chance:
+        # Drawn apart from a measurement's `sample`. With one draw for both, a run that a sampled measurement left
+        # unscored could never be kept, and the kept runs would hide its failures.
+        if chance == 1 or trace_fraction(f"keep {run.trace_id}") < chance:
             entry.kept.append(KeptRun(scores[0].subject, pack_run(run), chance))
 
     def commit(self, entry: Entry) -> Committed:
