@@ -48,6 +48,9 @@ class DSPy(OpenInference):
             if _name(span) in _CLOSING_TOOLS and _may_close_the_loop(span):
                 span.role = Role.OTHER
 
+    def states_role(self, span: Span) -> bool:
+        return _name(span) not in _CLOSING_TOOLS and super().states_role(span)
+
     def answer_tools(self, span: Span) -> Set[str]:
         return _CLOSING_TOOLS
 
@@ -108,9 +111,10 @@ def _name(span: Span) -> str:
 def _may_close_the_loop(span: Span) -> bool:
     """A user's tool may have the same name. DSPy's own returns its arguments, or a fixed word."""
     result = structured(span.get("output.value"))
-    if result is None:
+    arguments = call_arguments(structured(span.get("input.value")))
+    if result is None or (arguments is None and isinstance(result, dict)):
         return not span.failed
-    return result == "Completed." or result == call_arguments(structured(span.get("input.value")))
+    return result in ("Completed.", arguments)
 
 
 def _usage(counts: dict[str, Any]) -> Usage:

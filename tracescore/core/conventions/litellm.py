@@ -134,6 +134,11 @@ class LiteLLM(GenAI):
             return None if asked_for_tools or span.dropped_attributes else messages
         return (Message(role="assistant", text=messages[0].text if messages else None, tool_requests=requests),)
 
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        if _is_raw(span):
+            return [_body(span, ("choices",)).get("choices")]
+        return [] if _is_callers(span) else super().recorded_replies(span, logs)
+
     def _holds_the_only_reply(self, caller: Span) -> bool:
         """A streamed call's raw span has no reply. An asynchronous call may be logged too late to reach the caller."""
         if not caller.related:

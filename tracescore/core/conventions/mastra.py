@@ -27,6 +27,7 @@ class Mastra(GenAI):
     name = "mastra"
     former_name = "genai"
     role_keys = (_TYPE, *GenAI.role_keys)
+    conversation_keys = (*GenAI.conversation_keys, "mastra.metadata.threadId")
 
     def role(self, span: Span) -> Role | None:
         if _TYPE not in span.values:
@@ -39,7 +40,11 @@ class Mastra(GenAI):
         return "gen_ai.operation.name" in span or span.text(_TYPE) != "model_generation"
 
     def relate(self, spans: Sequence[Span]) -> None:
-        """A model call's reply is on the step above it. Of several attempts in a step, it is the last one's."""
+        for span in spans:
+            # A resumed run is recorded under the one that paused, which may have been scored long before.
+            if span.role is Role.AGENT and span.text("mastra.metadata.resumedFromSpanId") == span.parent_id.hex():
+                span.parent_id = b""
+        # A model call's reply is on the step above it. Of several attempts in a step, it is the last one's.
         steps = {span.span_id: span for span in spans if _STEP_OUTPUT in span.values}
         calls = [span for span in spans if span.role is Role.MODEL and span.parent_id in steps]
         last = {span.parent_id: span for span in sorted(calls, key=lambda span: (span.start_ns, span.span_id))}
@@ -53,6 +58,9 @@ class Mastra(GenAI):
     def is_pause(self, span: Span) -> bool:
         waits = span.text("mastra.workflow_run.status") == "suspended"
         return waits or span.text("mastra.agent_run.output").startswith(_SUSPENDED) or super().is_pause(span)
+
+    def is_resumption(self, span: Span) -> bool:
+        return span.flag("mastra.metadata.resumed")
 
     def is_guardrail(self, span: Span) -> bool:
         # Processors moderate and scorers judge, each with a model of its own.
@@ -71,9 +79,17 @@ class Mastra(GenAI):
             return entity_messages(_value(span, "output"), "assistant")
         if span.role is Role.AGENT:
             return _answer(mapping(_value(span, "output"))) or super().received(span, logs)
-        step = mapping(span.related[0].get(_STEP_OUTPUT)) if span.related else {}
-        reply = {"role": "assistant", "content": step.get("text"), "tool_calls": step.get("toolCalls")}
-        return read_messages(reply, "assistant") or super().received(span, logs)
+        return read_messages(_reply(span), "assistant") or super().received(span, logs)
+
+    def recorded_replies(self, span: Span, logs: Sequence[LogRecord]) -> list[Any]:
+        return [_reply(span), *super().recorded_replies(span, logs)]
+
+
+def _reply(span: Span) -> dict[str, Any] | None:
+    step = mapping(span.related[0].get(_STEP_OUTPUT)) if span.related else {}
+    if "text" not in step and "toolCalls" not in step:
+        return None
+    return {"role": "assistant", "content": step.get("text") or step.get("object"), "tool_calls": step.get("toolCalls")}
 
 
 def _is_content(message: Message) -> bool:

@@ -23,6 +23,7 @@ class SpringAI(GenAI):
     name = "spring_ai"
     former_name = "genai"
     role_keys = (_KIND,)
+    conversation_keys = (*GenAI.conversation_keys, "spring.ai.chat.client.conversation.id")
 
     def role(self, span: Span) -> Role | None:
         if _KIND in span.values:
