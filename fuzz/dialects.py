@@ -7,7 +7,7 @@ from mutation import NUMBERS, TEXTS, mutated, mutated_json, nested_value
 from samples import as_json, recorded_traces, requests_of
 from verdicts import check_scores
 
-from tracescore.cli.run_report import report_trace
+from tracescore.cli.run_report import report_traces
 from tracescore.core.run.document import run_document
 from tracescore.core.run.packing import pack_run, unpack_run
 from tracescore.receiver.files import runs_in
@@ -44,7 +44,7 @@ def check(data):
         for trace_id, records in batch.traces.items():
             traces.setdefault(trace_id, []).extend(records)
     for trace_id, records in traces.items():
-        "".join(report_trace(trace_id, records, MANIFESTS)).encode()
+        "".join(report_traces([(trace_id, records)], MANIFESTS)).encode()
         for run in runs_in(trace_id, records, ()):
             json.dumps(run_document(unpack_run(pack_run(run))), allow_nan=False)
             evidence_of(run, 2000, definitions=True).text.encode()

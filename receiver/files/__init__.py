@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from tracescore.core.call_tree import CallTree, WholeTrace
 from tracescore.core.otlp.records import Record, pack, unpack
 from tracescore.core.run import Cause, Run
 from tracescore.core.selector import SpanSelector
@@ -27,9 +28,13 @@ def read_runs(
 
 def runs_in(trace_id: bytes, records: Sequence[Record], selectors: Sequence[SpanSelector]) -> list[Run]:
     """The runs of a trace to which nothing more will be added."""
-    return examine(
-        trace_id, records, TraceMemory(), Timing(final=Cause.ABANDONED, from_file=True), Rules(selectors=selectors)
-    ).runs
+    timing = Timing(final=Cause.ABANDONED, from_file=True)
+    result = examine(trace_id, records, TraceMemory(), timing, Rules(selectors=selectors))
+    if result.remember.inner_runs:
+        trace = WholeTrace(CallTree(result.remember), {run.span_id: run for run in result.runs})
+        for run in result.runs:
+            run.trace = trace
+    return result.runs
 
 
 def read_traces(

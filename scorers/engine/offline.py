@@ -32,7 +32,10 @@ class _Started(NamedTuple):
 def score_runs(
     work: Iterable[tuple[Run, Manifest]], pool: ScorerPool, *, sampling: bool = True
 ) -> Iterator[tuple[Run, list[Score]]]:
-    """Each run with its scores, in the order given and the manifest's order. The same run may be given many times."""
+    """Each run with its scores, in the order given and the manifest's order. The same run may be given many times.
+
+    A run is scored as it is given. `link_runs` gives it its earlier turns and delegates.
+    """
     started: deque[_Started] = deque()
     for run, manifest in work:
         scoring = score_inline(run, manifest, sampling=sampling)

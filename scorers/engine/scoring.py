@@ -1,9 +1,12 @@
 """Applying a manifest to a run. The service, the command line and the gate all score through here."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from tracescore.core.run import Cause, Run
-from tracescore.core.score import Label, Score, Subject, Verdict
+from tracescore.core.run import Cause, Run, Turn
+from tracescore.core.run.conversation import Conversation
+from tracescore.core.score import Label, Scope, Score, Subject, Verdict
 from tracescore.scorers.engine.evaluation import evaluate, raised, to_score
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.measurement import Measurement
@@ -24,19 +27,63 @@ class Scoring:
     scores: list[Score] = field(default_factory=list)
     deferred: list[Measurement] = field(default_factory=list)
     """Measurements that apply, but must wait for a worker or a judge."""
+    needs_history: bool = False
+    """Only from `score_before_history`: the run must be scored again once its earlier turns are known."""
+
+
+class _HistoryNeeded(BaseException):
+    """Not an `Exception`, so that it is not taken for a scorer's own error."""
+
+
+class _UnreadTurns(Sequence[Turn]):
+    """Stands in for a run's earlier turns, to show which verdicts look at them. Afterwards it is empty."""
+
+    guarded = True
+
+    def __len__(self) -> int:
+        if self.guarded:
+            raise _HistoryNeeded
+        return 0
+
+    def __getitem__(self, index: Any) -> Any:
+        len(self)
+        return ()[index]
+
+
+def score_before_history(run: Run, manifest: Manifest) -> Scoring:
+    """Give the scores that are the same whatever the earlier turns are."""
+    unread = _UnreadTurns()
+    scoring = score_inline(replace(run, earlier_turns=unread), manifest)
+    unread.guarded = False
+    scoring.needs_history |= any(each in manifest.history_readers for each in scoring.deferred)
+    return scoring
 
 
 def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scoring:
-    """Give every score that needs no waiting, and list the measurements that do."""
+    """Give every score that needs no waiting, and list the measurements that do.
+
+    A `Conversation` gets the measurements with that scope, and one of its turns gets the others.
+    """
     run = manifest.read(run)
     scoring, failed = Scoring(run, Subject.of(run)), set[str]()
+    conversation_id = scoring.subject.conversation_id
+    scope = Scope.CONVERSATION if isinstance(run, Conversation) else Scope.RUN
     for measurement in manifest.measurements:
-        if sampling and not measurement.samples(run.trace_id):
+        header = measurement.header
+        # A run with no conversation id is a conversation of one turn.
+        if header.scope is not scope and (conversation_id or scope is Scope.CONVERSATION):
+            continue
+        if sampling and not measurement.samples(
+            (header.scope is Scope.CONVERSATION and conversation_id) or run.trace_id
+        ):
             continue
         try:
-            if measurement.header.only_if and not measurement.header.only_if.holds(run, failed):
+            if header.only_if and not header.only_if.holds(run, failed):
                 continue
             verdict = _inline_verdict(run, measurement)
+        except _HistoryNeeded:
+            scoring.needs_history = True
+            continue
         except Exception as error:  # noqa: BLE001 - it costs only this score
             verdict = raised(error)
         if verdict is None:

@@ -3,20 +3,24 @@
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints
 
-from tracescore.common.options import Options
+from tracescore.common.options import Duration, Options
 from tracescore.common.text import did_you_mean
 from tracescore.common.yaml_file import YamlFile
 from tracescore.core.run import Run
+from tracescore.core.run.conversation import Conversation
 from tracescore.core.run.prices import Price
+from tracescore.core.score import Scope
 from tracescore.core.selector import SpanSelector
 from tracescore.scorers.configuring import InvalidMeasurement
 from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.manifests.measurement import Measurement
+from tracescore.scorers.reading import reads_history, reads_spans
 from tracescore.scorers.registry import scorer_names
 
 ANY_AGENT = "*"
@@ -32,6 +36,13 @@ class PriceKeys(Options):
     cache_write: Rate | None = Field(None, description="By default, that of `input`.")
 
 
+class ConversationKeys(Options):
+    attribute: Annotated[str, StringConstraints(min_length=1, max_length=200)] | None = Field(
+        None, description="The span or resource attribute that holds the conversation's id; the dialect's by default."
+    )
+    idle: Duration = Field(1800.0, gt=0, description="How long without a turn before a conversation is scored.")
+
+
 class ManifestKeys(Options):
     agent: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)] = Field(
         description='Matched without regard to case. "*" takes every agent that has no manifest of its own.'
@@ -45,11 +56,18 @@ class ManifestKeys(Options):
         {},
         description="For `estimated_cost_usd`, by a model's name. `*` and `?` are wildcards; the first match counts.",
     )
+    conversation: ConversationKeys = ConversationKeys()
+    include_delegates: bool = Field(
+        False, description="The tool calls of agents in other services, under a run, count as its own."
+    )
     measurements: list[dict[str, Any]]
 
     def reading(self) -> dict[str, Any]:
         """Those of the keys that change how a run is read which are given."""
-        return self.model_dump(mode="json", include={"log_tools", "prices"}, exclude_defaults=True)
+        keys: dict[str, Any] = dict.fromkeys(("log_tools", "prices", "include_delegates"), True)
+        if self.conversation.attribute:
+            keys["conversation"] = {"attribute"}
+        return self.model_dump(mode="json", include=keys, exclude_defaults=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +80,8 @@ class Manifest:
     file: YamlFile
     log_tools: tuple[str, ...] = ()
     prices: Mapping[str, Price] = field(default_factory=dict)
+    conversation: ConversationKeys = field(default_factory=ConversationKeys)
+    include_delegates: bool = False
 
     @classmethod
     def parse(cls, file: YamlFile, loader: CustomLoader | None = None) -> Self:
@@ -74,18 +94,46 @@ class Manifest:
         for index, entry in enumerate(keys.measurements):
             try:
                 measurement = Measurement.parse(entry, file.path.parent, file.data.get("judge"), loader)
+                _check_scope(measurement)
                 _check_against_earlier(measurement, measurements)
             except InvalidMeasurement as error:
                 raise file.error(["measurements", index, *error.place], error.problem) from None
             measurements.append(replace(measurement, reading=keys.reading()))
         prices = {name: Price(**price.model_dump()) for name, price in keys.prices.items()}
-        return cls(keys.agent, keys.root, tuple(measurements), file, keys.log_tools, prices)
+        return cls(
+            keys.agent,
+            keys.root,
+            tuple(measurements),
+            file,
+            keys.log_tools,
+            prices,
+            keys.conversation,
+            keys.include_delegates,
+        )
 
     def read(self, run: Run) -> Run:
         """The run as this manifest's scorers see it."""
-        if run.log_tools == self.log_tools and run.prices == self.prices:
+        attribute = self.conversation.attribute
+        is_read = (
+            run.log_tools == self.log_tools and run.prices == self.prices and run.conversation_attribute == attribute
+        )
+        # Each turn of a conversation was read as it was stored.
+        if is_read or isinstance(run, Conversation):
             return run
-        return replace(run, log_tools=self.log_tools, prices=self.prices)
+        return replace(run, log_tools=self.log_tools, prices=self.prices, conversation_attribute=attribute)
+
+    @cached_property
+    def history_readers(self) -> frozenset[Measurement]:
+        """The measurements of single runs whose scores earlier turns can change."""
+        return frozenset(each for each in self.measurements if each.header.scope is Scope.RUN and reads_history(each))
+
+    @cached_property
+    def scores_conversations(self) -> bool:
+        return any(each.header.scope is Scope.CONVERSATION for each in self.measurements)
+
+    @cached_property
+    def stores_turns(self) -> bool:
+        return bool(self.history_readers) or self.scores_conversations
 
     def warnings(self) -> list[str]:
         """What loads, so that a newer release's manifest does, but is probably a mistake."""
@@ -100,11 +148,19 @@ def _unknown_scorer(name: str) -> str:
     return f"unknown scorer '{name}', so every run gets a skip{did_you_mean(name, scorer_names())}"
 
 
+def _check_scope(measurement: Measurement) -> None:
+    if measurement.header.scope is Scope.CONVERSATION and reads_spans(measurement):
+        problem = f"this use of '{measurement.header.scorer}' reads raw spans, which a whole conversation does not have"
+        raise InvalidMeasurement(["scope"], problem)
+
+
 def _check_against_earlier(measurement: Measurement, earlier: list[Measurement]) -> None:
     if any(other.version == measurement.version for other in earlier):
         raise InvalidMeasurement(["id"], f"{measurement.version} is listed twice; give each its own id")
-    inline = {other.name for other in earlier if other.scorer and other.is_inline}
+    scope = measurement.header.scope
+    inline = {other.name for other in earlier if other.scorer and other.is_inline and other.header.scope is scope}
     for name in measurement.header.only_if.failed if measurement.header.only_if else ():
         if name not in inline:
-            problem = f"'{name}' is not an earlier measurement that is scored at once{did_you_mean(name, inline)}"
+            problem = f"'{name}' is not an earlier measurement that is scored at once, with the same scope"
+            problem += did_you_mean(name, inline)
             raise InvalidMeasurement(["only_if", "failed"], problem)

@@ -25,6 +25,7 @@ class Manifests:
             if other is not manifest:
                 raise manifest.file.error(["agent"], f"'{manifest.agent}' already has a manifest, {other.file.path}")
         self.selectors = [manifest.root for manifest in self if manifest.root]
+        self.include_delegates = any(manifest.include_delegates for manifest in self)
 
     @classmethod
     def load(cls, path: Path | None) -> Self:

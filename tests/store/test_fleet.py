@@ -10,6 +10,7 @@ from tracescore.core.trace_memory import TraceMemory
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.service.retention import Retention
 from tracescore.service.settings import Settings
+from tracescore.service.turn_metrics import TurnMetrics
 from tracescore.store.ledger import Entry, Ledger
 from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, FORGET_SECONDS, LEASE_SECONDS, Replica, Report
 from tracescore.store.ledger.jobs import Jobs, NewJob
@@ -85,7 +86,9 @@ def test_the_status_adds_up_the_fleet(ledger, pair, clock):
 
 def test_closed_runs_are_remembered_for_as_long_as_they_may_be_read_again(ledger, pair, clock):
     ledger.fleet, trace_id = pair[0], bytes(16)
-    retention = Retention(ledger, Settings(), DeliveryMetrics(CollectorRegistry()), clock)
+    retention = Retention(
+        ledger, Settings(), DeliveryMetrics(CollectorRegistry()), TurnMetrics(CollectorRegistry()), clock
+    )
     ledger.commit(Entry(memories={trace_id: TraceMemory({b"span"})}), [])
     clock.sleep(30 * 3600)
     for hours_behind, remembered in ((29, True), (0, False)):

@@ -83,7 +83,9 @@ def remaining(service):
 
 
 def retention_of(service):
-    return Retention(service.ledger, service.settings, DeliveryMetrics(service.registry), service.clock)
+    return Retention(
+        service.ledger, service.settings, DeliveryMetrics(service.registry), service.turn_metrics, service.clock
+    )
 
 
 def test_each_thing_is_deleted_at_its_own_time(pipeline):
@@ -100,7 +102,9 @@ def test_each_thing_is_deleted_at_its_own_time(pipeline):
 
 def test_a_date_that_jumps_ahead_deletes_nothing(pipeline):
     service = pipeline()
-    retention = Retention(service.ledger, service.settings, DeliveryMetrics(CollectorRegistry()), service.clock)
+    retention = Retention(
+        service.ledger, service.settings, DeliveryMetrics(CollectorRegistry()), service.turn_metrics, service.clock
+    )
     service.send(fullsend_trace(unmatched=True))
     service.wait(HOUR)
     service.clock.date_offset += 365 * DAY

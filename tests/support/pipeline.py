@@ -18,9 +18,12 @@ from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner
 from tracescore.service.recorder import Recorder
+from tracescore.service.run_scorer import RunScorer
 from tracescore.service.settings import Settings
 from tracescore.service.sweeper import Sweeper
 from tracescore.service.threads import Threads
+from tracescore.service.turn_metrics import TurnMetrics
+from tracescore.service.waiting_work import WaitingWork
 from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.fleet import Report
 
@@ -46,12 +49,23 @@ class Pipeline:
         threads = Threads(self.registry)
         recorder = Recorder(self.ledger, self.settings, threads, ["backend"], [self.scores.extend])
         jobs = JobRunner(self.ledger, ScorerPool(self.clock), recorder, threads, self.registry, self.clock)
+        self.turn_metrics = TurnMetrics(self.registry)
+        scorer = RunScorer(self.settings, recorder, jobs, self.turn_metrics)
+        self.waiting = WaitingWork(
+            ledger=self.ledger,
+            settings=self.settings,
+            manifests=lambda: self.manifests,
+            scorer=scorer,
+            metrics=self.turn_metrics,
+            threads=threads,
+            clock=self.clock,
+        )
         self._sweeper = Sweeper(
             buffer=self.buffer,
             ledger=self.ledger,
             manifests=lambda: self.manifests,
-            recorder=recorder,
-            jobs=jobs,
+            scorer=scorer,
+            waiting=self.waiting,
             metrics=RunMetrics(self.registry, self._limits.size),
             threads=threads,
             clock=self.clock,

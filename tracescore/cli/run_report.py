@@ -1,7 +1,7 @@
 """What `tracescore inspect` says of a trace: each run, what it lacks, and whatever keeps it from being scored."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
@@ -10,27 +10,38 @@ from tracescore.core.conventions.unread import unread_scopes
 from tracescore.core.otlp.records import Record
 from tracescore.core.otlp.span import LogRecord, Span
 from tracescore.core.run import Cause, Gap, Run, in_start_order
+from tracescore.core.run.conversation import Conversation
 from tracescore.core.run.decoding import decode
 from tracescore.core.run.evidence import FACTS
 from tracescore.receiver.files import runs_in
+from tracescore.scorers.engine.linking import link_runs
 from tracescore.scorers.manifests.manifest_set import DEFAULT_MANIFEST, Manifests
 
 _ABSENT = "not captured"
 
 
-def report_trace(trace_id: bytes, records: Sequence[Record], manifests: Manifests) -> Iterator[str]:
-    """One block of text for each run, or one that says why there is none."""
-    runs = runs_in(trace_id, records, manifests.selectors)
-    for run in runs:
-        yield "\n".join(_report_run(as_scored(run, manifests), manifests))
-    if not runs:
-        spans, logs = decode(records)
-        yield f"{click.style('No run', bold=True)} in trace {trace_id.hex()}\n  {_why_no_run([*spans.values()], logs)}"
+def report_traces(traces: Iterable[tuple[bytes, Sequence[Record]]], manifests: Manifests) -> Iterator[str]:
+    """One block of text for each run, and for each trace that has none, one that says why."""
+    without_run: list[str] = []
+
+    def runs() -> Iterator[Run]:
+        for trace_id, records in traces:
+            if not (found := runs_in(trace_id, records, manifests.selectors)):
+                spans, logs = decode(records)
+                title = f"{click.style('No run', bold=True)} in trace {trace_id.hex()}"
+                without_run.append(f"{title}\n  {_why_no_run([*spans.values()], logs)}")
+            yield from found
+
+    for run in as_scored(runs(), manifests):
+        yield from without_run
+        without_run.clear()
+        yield "\n".join(_report_run(run, manifests))
+    yield from without_run
 
 
-def as_scored(run: Run, manifests: Manifests) -> Run:
-    manifest = manifests.for_run(run)
-    return manifest.read(run) if manifest else run
+def as_scored(runs: Iterable[Run], manifests: Manifests) -> Iterator[Run]:
+    linked = link_runs(runs, manifests.for_run, always=True)
+    return (run for run, _ in linked if not isinstance(run, Conversation))
 
 
 def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from tracescore.core.run import Cause, Run
+from tracescore.core.run.conversation import Conversation
 from tracescore.core.run.packing import pack_run
 from tracescore.core.score import Label, Score
 from tracescore.scorers.manifests.measurement import trace_fraction
@@ -38,7 +39,7 @@ class Recorder:
         # Drawn apart from a measurement's `sample`. With one draw for both, a run that a sampled measurement left
         # unscored could never be kept, and the kept runs would hide its failures.
         if chance == 1 or trace_fraction(f"keep {run.trace_id}") < chance:
-            entry.kept.append(KeptRun(scores[0].subject, pack_run(run), chance))
+            entry.kept.append(KeptRun(scores[0].subject, pack_run(run), chance, isinstance(run, Conversation)))
 
     def commit(self, entry: Entry) -> Committed:
         commit = partial(self._ledger.commit, entry, self._destinations, self._settings.retention)

@@ -6,10 +6,13 @@ from tracescore.common.clock import Clock
 from tracescore.common.errors import StorageError
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.service.settings import Settings
+from tracescore.service.turn_metrics import TurnMetrics
 from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.table import PRUNE_STEP
 
 PAUSE_SECONDS = 5.0
+WEIGHING_SECONDS = 60.0
+"""How often the sizes of the stored turns are added up."""
 RECOVERY_SECONDS = 300.0
 """After a start, how long the memory of closed runs is spared: the buffer may still hold their spans."""
 
@@ -19,7 +22,10 @@ log = structlog.get_logger()
 class Retention:
     """Prunes the ledger a little at a time, on the replica that leads."""
 
-    def __init__(self, ledger: Ledger, settings: Settings, metrics: DeliveryMetrics, clock: Clock) -> None:
+    def __init__(
+        self, ledger: Ledger, settings: Settings, metrics: DeliveryMetrics, turn_metrics: TurnMetrics, clock: Clock
+    ) -> None:
+        self._turn_metrics, self._excess_bytes, self._next_weighing = turn_metrics, 0, 0.0
         self._ledger, self._settings, self._metrics, self._clock = ledger, settings, metrics, clock
         self._started_at, self._started = clock.time(), clock.monotonic()
 
@@ -40,6 +46,7 @@ class Retention:
                 # A run stays while it has scores, so looking for old runs is a waste until the old scores are gone.
                 ledger.runs.prune(now - settings.retention) if scores < PRUNE_STEP else 0,
                 ledger.kept_runs.prune(now - settings.keep_runs_for, settings.keep_runs_limit),
+                self._prune_turns(now, uptime),
                 ledger.closed_traces.prune(now - replay) if uptime > RECOVERY_SECONDS else 0,
             ]
             expired = ledger.outbox.expire(now - settings.retention) if uptime > RECOVERY_SECONDS else {}
@@ -49,3 +56,15 @@ class Retention:
             log.warning("undelivered scores passed the retention time", destination=destination, scores=count)
             self._metrics.expired(destination, count)
         return max(deleted) >= PRUNE_STEP
+
+    def _prune_turns(self, now: float, uptime: float) -> int:
+        turns = self._ledger.turns
+        if (expired := turns.prune(now - self._settings.keep_turns_for)) >= PRUNE_STEP:
+            return expired
+        if uptime >= self._next_weighing:
+            self._excess_bytes = turns.size() - self._settings.keep_turns_limit
+            self._next_weighing = uptime + WEIGHING_SECONDS
+        evicted = turns.evict(self._excess_bytes) if self._excess_bytes > 0 else []
+        self._excess_bytes = self._excess_bytes - sum(evicted) if evicted else 0
+        self._turn_metrics.count_limit("store", len(evicted))
+        return len(evicted)

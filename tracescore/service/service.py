@@ -38,10 +38,13 @@ from tracescore.service.job_runner import JobRunner
 from tracescore.service.otlp_source import OtlpSource
 from tracescore.service.page import open_page
 from tracescore.service.recorder import Listener, Recorder
+from tracescore.service.run_scorer import RunScorer
 from tracescore.service.settings import ROWS_DESTINATION, Settings
 from tracescore.service.source import SpanSource
 from tracescore.service.sweeper import Sweeper
 from tracescore.service.threads import Threads
+from tracescore.service.turn_metrics import TurnMetrics
+from tracescore.service.waiting_work import WaitingWork
 from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, Report
 from tracescore.web.probes import probe_routes, starting_probes
@@ -65,6 +68,7 @@ class Service:
         self._score_metrics = ScoreMetrics(registry)
         self._run_metrics = RunMetrics(registry, settings.buffer_limit)
         self._delivery_metrics = DeliveryMetrics(registry)
+        self._turn_metrics = TurnMetrics(registry)
         self._threads = Threads(registry)
 
     @property
@@ -128,17 +132,27 @@ class Service:
         recorder = Recorder(ledger, self._settings, threads, self._destinations, [self._announce, *self._listeners])
         pool = stack.enter_context(closing(ScorerPool(clock, self._registry, ledger.judge_usage)))
         self._jobs = JobRunner(ledger, pool, recorder, threads, self._registry, clock)
+        scorer = RunScorer(self._settings, recorder, self._jobs, self._turn_metrics)
+        self._waiting = WaitingWork(
+            ledger=ledger,
+            settings=self._settings,
+            manifests=lambda: self._manifests.current,
+            scorer=scorer,
+            metrics=self._turn_metrics,
+            threads=threads,
+            clock=clock,
+        )
         self._sweeper = Sweeper(
             buffer=self._buffer,
             ledger=ledger,
             manifests=lambda: self._manifests.current,
-            recorder=recorder,
-            jobs=self._jobs,
+            scorer=scorer,
+            waiting=self._waiting,
             metrics=self._run_metrics,
             threads=threads,
             clock=clock,
         )
-        pruner = retention.Retention(ledger, self._settings, self._delivery_metrics, clock)
+        pruner = retention.Retention(ledger, self._settings, self._delivery_metrics, self._turn_metrics, clock)
         anchors = live.AnchorChecks(
             self._settings.anchor_checks, lambda: self._manifests.current, pool, self._registry, clock
         )
@@ -217,11 +231,14 @@ class Service:
             backlogs = self._ledger.outbox.backlogs() if self._ledger.fleet.leads else {}
             self._delivery_metrics.show(backlogs, self._clock.time())
             self._jobs.show()
+            self._turn_metrics.show(self._ledger.waiting_runs.count() if self._ledger.fleet.leads else 0)
         return generate_latest(self._registry)
 
     def _drain(self) -> None:
         """Nothing is lost without this, but a sidecar's volume may not outlive its pod."""
         stages: list[Callable[[], bool]] = [self._source.is_at_rest, self._jobs.is_idle, self._all_delivered]
+        if not self._settings.database_url:
+            stages.insert(1, self._waiting.finish_now)
         with suppress(StorageError):
             for done in stages:
                 while not self.failed and not done() and self._clock.monotonic() < self._drain_until:

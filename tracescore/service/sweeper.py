@@ -6,18 +6,16 @@ import structlog
 
 from tracescore.common.clock import Clock
 from tracescore.core.otlp.records import Record
-from tracescore.core.run import Run
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.receiver.buffer.run_metrics import Closed, RunMetrics
 from tracescore.receiver.buffer.span_buffer import Buffer, Snapshot
 from tracescore.receiver.runs.completion import examine
 from tracescore.receiver.runs.examination import Examination
-from tracescore.scorers.engine.scoring import Scoring, score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
-from tracescore.service.job_runner import JobRunner
-from tracescore.service.recorder import Recorder
+from tracescore.service.run_scorer import Batch, RunScorer
 from tracescore.service.threads import Threads
-from tracescore.store.ledger import Entry, Ledger
+from tracescore.service.waiting_work import WaitingWork
+from tracescore.store.ledger import Ledger
 
 PAUSE_SECONDS = 0.05
 
@@ -36,14 +34,14 @@ class Sweeper:
         buffer: Buffer,
         ledger: Ledger,
         manifests: Callable[[], Manifests],
-        recorder: Recorder,
-        jobs: JobRunner,
+        scorer: RunScorer,
+        waiting: WaitingWork,
         metrics: RunMetrics,
         threads: Threads,
         clock: Clock,
     ) -> None:
         self._buffer, self._ledger, self._manifests = buffer, ledger, manifests
-        self._recorder, self._jobs, self._metrics = recorder, jobs, metrics
+        self._scorer, self._waiting, self._metrics = scorer, waiting, metrics
         self._retry_on_storage_error, self._clock = threads.retry_on_storage_error, clock
 
     def sweep(self) -> bool:
@@ -51,16 +49,17 @@ class Sweeper:
         snapshots, more = self._buffer.take()
         if snapshots:
             self._close_runs(snapshots)
+        more_waited = self._waiting.score_due()
         # Spans that are about to be scored are not worth moving out of the journal first.
-        return self._retry_on_storage_error(lambda: self._buffer.compact(move=not more)) or more
+        return self._retry_on_storage_error(lambda: self._buffer.compact(move=not more)) or more or more_waited
 
     def _close_runs(self, snapshots: Sequence[Snapshot]) -> None:
         trace_ids = [snapshot.trace.trace_id for snapshot in snapshots]
         memories = self._retry_on_storage_error(lambda: self._ledger.closed_traces.recall(trace_ids))
         loaded = self._retry_on_storage_error(lambda: self._buffer.load(snapshots))
-        entry, manifests, closed = Entry(), self._manifests(), list[Closed]()
+        batch, manifests, closed = Batch(), self._manifests(), list[Closed]()
+        entry, now = batch.entry, self._clock.monotonic()
         outcomes: list[tuple[Snapshot, Examination]] = []
-        deferred: list[Scoring] = []
         for trace_id, snapshot, records in zip(trace_ids, snapshots, loaded, strict=True):
             result = self._examine(snapshot, records, memories.get(trace_id) or TraceMemory())
             outcomes.append((snapshot, result))
@@ -74,19 +73,16 @@ class Sweeper:
                 entry.late_spans[key] = entry.late_spans.get(key, 0) + count
             # Each run is let go as soon as it is scored, while its memory is still in the CPU's cache.
             runs, result.runs = result.runs, []
+            lag = max(now - snapshot.clock_offset - snapshot.timing.now, 0)
             for run in runs:
                 closed.append(Closed(run.cause, snapshot))
-                if (scoring := self._score(run, manifests, entry)) and scoring.deferred:
-                    deferred.append(scoring)
-        if deferred:
-            self._jobs.enqueue(deferred, entry)
+                if not self._scorer.add_closed(batch, run, manifests, lag):
+                    self._metrics.count_run_without_manifest()
         # A crash between these two leaves spans in the buffer that the ledger knows as closed: they are repeats.
         if entry.memories:
-            self._metrics.count_runs_with_late_spans(self._recorder.commit(entry).newly_late_runs)
+            self._metrics.count_runs_with_late_spans(self._scorer.commit(batch).newly_late_runs)
         self._retry_on_storage_error(lambda: self._buffer.finish(outcomes))
         self._metrics.count(closed, [result for _, result in outcomes], self._clock.monotonic())
-        if entry.jobs:
-            self._jobs.wake()
 
     def _examine(self, snapshot: Snapshot, records: list[Record], memory: TraceMemory) -> Examination:
         try:
@@ -95,12 +91,3 @@ class Sweeper:
             # One trace must not stop all the others, on every restart. It stays until its time is up.
             log.exception("cannot examine a trace", trace_id=snapshot.trace.trace_id.hex())
             return Examination(dropped=len(records)) if snapshot.timing.final else Examination(remaining=records)
-
-    def _score(self, run: Run, manifests: Manifests, entry: Entry) -> Scoring | None:
-        manifest = manifests.for_run(run)
-        if manifest is None:
-            self._metrics.count_run_without_manifest()
-            return None
-        scoring = score_inline(run, manifest)
-        self._recorder.add(entry, scoring.run, scoring.scores)
-        return scoring

@@ -9,7 +9,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from support.telemetry import FIXTURES, any_value
-from tracescore.cli.run_report import report_trace
+from tracescore.cli.run_report import report_traces
 from tracescore.core.otlp.attributes import plain
 from tracescore.core.run.document import run_document
 from tracescore.receiver.files import read_traces, runs_in
@@ -80,5 +80,5 @@ def test_damaged_recordings_are_read(path):
         for run in runs_in(trace_id, records, ()):
             check_types(run)
             read += 1
-        assert "\x1b[2J" not in "".join(report_trace(trace_id, records, manifests))
+        assert "\x1b[2J" not in "".join(report_traces([(trace_id, records)], manifests))
     assert read

@@ -19,6 +19,7 @@ from tracescore.store.ledger.jobs import NewJob
 from tracescore.store.postgres import PostgresDatabase
 
 LEDGER_TESTS = ["store", "exporter/test_delivery.py", "web", "receiver/kafka"]
+LEDGER_TESTS += ["service/test_stored_turns.py", "service/test_delegates.py", "service/test_whole_conversations.py"]
 
 
 @pytest.fixture

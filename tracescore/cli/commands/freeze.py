@@ -17,11 +17,14 @@ from tracescore.core.score import Label
 from tracescore.gate.freezing import frozen_documents
 from tracescore.gate.settings import CASE_ATTRIBUTE
 from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.history import HistoryReader
 from tracescore.store.ledger.kept_runs import KeptRunFilter
 
 
 def _kept_run(ledger: Ledger, trace_id: str, span_id: str) -> Run | None:
     run = ledger.kept_runs.get(trace_id, span_id)
+    if run and ledger.version >= 2:
+        run = HistoryReader(ledger.turns).completed(run)
     # Late spans are counted and not kept, so a run that had some is now known to lack them.
     if run and ledger.version >= 2 and (recorded := ledger.runs.get(trace_id, span_id)) and recorded.late_spans:
         return replace(run, incomplete=True)
@@ -59,7 +62,8 @@ def command(
         # A running service may prune a run between the two reads.
         for frozen, run in enumerate(filter(None, (_kept_run(ledger, *key) for key in keys)), 1):
             bar.update(frozen, len(keys))
-            for document in frozen_documents(run, case_attribute):
+            conversation = ledger.kept_runs.conversation(run.trace_id, run.span_id) if ledger.version >= 2 else None
+            for document in frozen_documents(run, case_attribute, conversation):
                 bar.print(json.dumps(document, separators=(",", ":")))
     if not frozen:
         raise UserError("no kept run matches; the service keeps runs with a fail or an error, and a sample of the rest")

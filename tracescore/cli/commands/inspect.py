@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tracescore.cli.run_report import as_scored, report_trace
+from tracescore.cli.run_report import as_scored, report_traces
 from tracescore.cli.shared import files_argument, manifests_option, warn
 from tracescore.core.run.document import run_document
 from tracescore.receiver.files import read_runs, read_traces
@@ -20,13 +20,12 @@ def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> N
     """Show each run in files and folders as scorers see it, and why one would not be scored."""
     loaded = Manifests.load(manifests)
     if as_json:
-        for run in read_runs(files, loaded.selectors, warn):
-            click.echo(json.dumps(run_document(as_scored(run, loaded))))
+        for run in as_scored(read_runs(files, loaded.selectors, warn), loaded):
+            click.echo(json.dumps(run_document(run)))
         return
     empty = True
-    for trace_id, records in read_traces(files, warn):
+    for report in report_traces(read_traces(files, warn), loaded):
         empty = False
-        for report in report_trace(trace_id, records, loaded):
-            click.echo(f"{report}\n")
+        click.echo(f"{report}\n")
     if empty:
         warn("No spans were found.")

@@ -14,6 +14,7 @@ from tracescore.cli.shared import SCORE_HEADING, files_argument, manifests_optio
 from tracescore.core.run import Run
 from tracescore.core.score import Label
 from tracescore.receiver.files import read_runs
+from tracescore.scorers.engine.linking import link_runs
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest
@@ -52,8 +53,8 @@ def command(files: tuple[Path, ...], manifests: Path | None, as_json: bool) -> N
 def _with_manifests(
     runs: Iterable[Run], manifests: Manifests, unscored: Counter[str]
 ) -> Iterator[tuple[Run, Manifest]]:
-    for run in runs:
-        if manifest := manifests.for_run(run):
+    for run, manifest in link_runs(runs, manifests.for_run):
+        if manifest:
             yield run, manifest
         else:
             unscored[(run.agent or "")[:100]] += 1

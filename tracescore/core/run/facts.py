@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from tracescore.common.lazy import lazy
+from tracescore.core.call_tree import WholeTrace
 from tracescore.core.calls import Content, Message, ModelCall, ToolCall, ToolDefinition, Usage
 from tracescore.core.conventions import leading_convention, may_have_lost_role, reader
 from tracescore.core.conventions.base import Convention
@@ -69,6 +70,8 @@ class Facts:
     """Runs of agents in other services, under this one, whose tool calls count as its own."""
     delegates_partial: bool = False
     """Some are known to be missing from `delegates`."""
+    trace: WholeTrace | None = field(default=None, repr=False)
+    """Where to find its delegates, if it was read from files and its trace has runs inside others."""
 
     @property
     def span_id(self) -> str:

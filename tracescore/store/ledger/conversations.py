@@ -22,14 +22,15 @@ class Activity(NamedTuple):
 
     subject: Subject
     idle: float
-    run: bytes
-    """As much of it as a score of the conversation needs."""
+    packed: bytes
+    """The `Turn`. Empty while it waits for its delegates."""
 
 
 class IdleConversation(NamedTuple):
     id: int
     revision: int
-    last_run: bytes
+    conversation_key: str
+    last_turn: bytes
 
 
 class OpenConversations(WorkStore):
@@ -46,15 +47,15 @@ class OpenConversations(WorkStore):
                 "due_at": now + turn.idle,
                 "revision": 0,
                 "last_position": "{:020}{}{}".format(*turn_order(turn.subject)),
-                "last_run": turn.run,
+                "last_turn": turn.packed,
             }
             for key, turn in sorted(latest.items())
         ]
         insert = transaction.upsert(OPEN_CONVERSATIONS)
         new = insert.excluded
         changes = {"due_at": new.due_at, "revision": _OPEN.revision + 1} | {
-            name: case((new.last_position > _OPEN.last_position, new[name]), else_=_OPEN[name])
-            for name in ("last_position", "last_run")
+            name: case((new.last_position >= _OPEN.last_position, new[name]), else_=_OPEN[name])
+            for name in ("last_position", "last_turn")
         }
         transaction.execute_each(insert.on_conflict_do_update(index_elements=["conversation_key"], set_=changes), rows)
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from tracescore.core.run import Run
+from tracescore.core.run.conversation import Conversation
 from tracescore.core.run.packing import unpack_run
 from tracescore.core.score import Subject
 from tracescore.store.database import VALUES, Transaction
@@ -21,6 +22,8 @@ class KeptRun(NamedTuple):
     packed: bytes
     chance: float = 1.0
     """The probability with which such a run is kept. Each stands for `1 / chance` runs."""
+    is_conversation: bool = False
+    """It is the whole conversation that ends with the subject."""
 
 
 class KeptRunFilter(NamedTuple):
@@ -33,8 +36,16 @@ class KeptRunFilter(NamedTuple):
     until: float | None = None
 
 
+_ADD_CONVERSATION = (
+    KEPT_RUNS.update()
+    .where(KEPT_RUNS.c.trace_id == bindparam("trace"), KEPT_RUNS.c.span_id == bindparam("span"))
+    .where(KEPT_RUNS.c.conversation.is_(None), KEPT_RUNS.c.run != bindparam("packed"))
+    .values(conversation=bindparam("packed"), size=KEPT_RUNS.c.size + bindparam("more"))
+)
+
+
 class KeptRuns(TableStore):
-    """Its reads use only what version 1 had, so that `tracescore freeze` works beside an older service."""
+    """`get` and `find` use only what version 1 had, so that `tracescore freeze` works beside an older service."""
 
     def add(self, transaction: Transaction, runs: Sequence[KeptRun], now: float) -> None:
         if not runs:
@@ -48,14 +59,32 @@ class KeptRuns(TableStore):
                 "size": len(packed),
                 "run": packed,
             }
-            for subject, packed, _ in runs
+            for subject, packed, *_ in runs
         ]
         transaction.execute_each(transaction.upsert(KEPT_RUNS).on_conflict_do_nothing(), rows)
+        beside = [
+            {
+                "trace": each.subject.trace_id,
+                "span": each.subject.span_id,
+                "packed": each.packed,
+                "more": len(each.packed),
+            }
+            for each in runs
+            if each.is_conversation
+        ]
+        transaction.execute_each(_ADD_CONVERSATION, beside)
 
     def get(self, trace_id: str, span_id: str) -> Run | None:
         with self._database.reading() as transaction:
             rows = transaction.rows(select(KEPT_RUNS.c.run).where(of_run(KEPT_RUNS, trace_id, span_id)))
         return unpack_run(rows[0][0]) if rows else None
+
+    def conversation(self, trace_id: str, span_id: str) -> Conversation | None:
+        """The conversation that was kept with this run as its last turn."""
+        packed = func.coalesce(KEPT_RUNS.c.conversation, KEPT_RUNS.c.run)
+        with self._database.reading() as transaction:
+            rows = transaction.rows(select(packed).where(of_run(KEPT_RUNS, trace_id, span_id)))
+        return found if rows and isinstance(found := unpack_run(rows[0][0]), Conversation) else None
 
     def find(self, wanted: KeptRunFilter) -> list[tuple[str, str]]:
         """Trace and span ids, oldest first."""

@@ -68,9 +68,9 @@ def _from_1_to_2(transaction: Transaction) -> None:
     # Version 1 counted a score at the time it was scored. Renaming that column rewrites no row and no index. It also
     # stops a 0.1.0 replica that is still running from adding scores that have no kind and no run.
     transaction.execute("ALTER TABLE scores RENAME COLUMN scored_at TO counted_at")
-    for column in (SCORES.c.kind, SCORES.c.scored_at, SCORES.c.scope):
+    for column in (SCORES.c.kind, SCORES.c.scored_at, SCORES.c.scope, KEPT_RUNS.c.conversation):
         definition = CreateColumn(column).compile(transaction.connection)
-        transaction.execute(f"ALTER TABLE scores ADD COLUMN {definition}")
+        transaction.execute(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
     for table in (RUNS, TURNS, WAITING_RUNS, OPEN_CONVERSATIONS):
         table.create(transaction.connection)
     _add_scored_runs(transaction)

@@ -166,7 +166,8 @@ KEPT_RUNS = Table(
     _required("agent", Text),
     _required("kept_at", Double),
     _required("size", BigInteger),
-    _required("run", LargeBinary),
+    _required("run", LargeBinary),  # Or the conversation that ends with it, if only that was kept.
+    Column("conversation", LargeBinary),  # If both were kept.
     UniqueConstraint("trace_id", "span_id"),
     Index("kept_runs_by_time", "kept_at", "size"),
 )
@@ -210,7 +211,7 @@ OPEN_CONVERSATIONS = Table(
     _required("due_at", Double),
     _required("revision", BigInteger),  # Goes up with each commit that has a turn of it.
     _required("last_position", _ID_TEXT),  # Sorts as turns do.
-    _required("last_run", LargeBinary),
+    _required("last_turn", LargeBinary),
     UniqueConstraint("conversation_key"),
     Index("open_conversations_by_time", "due_at"),
 )

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import and_, bindparam, func, select, tuple_
+from sqlalchemy import Executable, and_, bindparam, func, select, tuple_
 
-from tracescore.core.conversation_key import MAX_TURNS, conversation_key, is_over_limit, turn_order
+from tracescore.core.conversation_key import MAX_TURNS, is_over_limit, turn_order
 from tracescore.core.score import RunKey, Subject
 from tracescore.store.database import VALUES, Transaction
 from tracescore.store.ledger.schema import RUNS, TURNS
@@ -48,7 +48,7 @@ _OF_CONVERSATION = (
 )
 _POSITION = tuple_(bindparam("started"), bindparam("trace"), bindparam("span"))
 _BEFORE = _OF_CONVERSATION.where(tuple_(*_ORDER) < _POSITION)
-_AFTER = _OF_CONVERSATION.where(tuple_(*_ORDER) > _POSITION)
+_SINCE = _OF_CONVERSATION.where(tuple_(*_ORDER) >= _POSITION)
 
 
 class Turns(TableStore):
@@ -75,12 +75,13 @@ class Turns(TableStore):
         transaction.bulk_insert(TURNS, _COLUMNS, rows)
         return refused
 
-    def before(self, subject: Subject) -> list[ListedTurn]:
+    def before(self, subject: Subject, key: str) -> list[ListedTurn]:
         """The turns before this one, oldest first. There are at most `MAX_TURNS + 1`."""
-        return self._list(subject, earlier=True)
+        return self._list(_BEFORE, subject, key)
 
-    def after(self, subject: Subject) -> list[ListedTurn]:
-        return self._list(subject, earlier=False)
+    def since(self, subject: Subject, key: str) -> list[ListedTurn]:
+        """This turn and those after it."""
+        return self._list(_SINCE, subject, key)
 
     def read(self, key: str, trace_ids: Sequence[str]) -> dict[RunKey, bytes]:
         """The packed turns that these traces have in one conversation, or `AS_DELEGATE`."""
@@ -107,10 +108,9 @@ class Turns(TableStore):
             transaction.rows_among(TURNS.delete().where(TURNS.c.id.in_(VALUES)), list(sizes))
         return list(sizes.values())
 
-    def _list(self, subject: Subject, *, earlier: bool) -> list[ListedTurn]:
+    def _list(self, query: Executable, subject: Subject, key: str) -> list[ListedTurn]:
         started, trace, span = turn_order(subject)
-        conversation = {"conversation_id": subject.conversation_id, "key": conversation_key(subject)}
+        conversation = {"conversation_id": subject.conversation_id, "key": key}
         with self._database.reading() as transaction:
-            query = _BEFORE if earlier else _AFTER
             rows = transaction.rows(query, started=started, trace=trace, span=span, **conversation)
         return list(map(ListedTurn._make, reversed(rows)))

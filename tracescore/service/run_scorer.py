@@ -1,0 +1,117 @@
+"""From a closed run to its part of a commit: its scores and jobs, its stored turn, or its wait for other runs."""
+
+from dataclasses import dataclass, field
+
+import structlog
+
+from tracescore.core.conversation_key import conversation_key
+from tracescore.core.run import Run
+from tracescore.core.run.packing import pack_run
+from tracescore.core.run.turn import Turn
+from tracescore.core.score import Subject
+from tracescore.scorers.engine.context import is_storable
+from tracescore.scorers.engine.scoring import Scoring, score_before_history, score_inline
+from tracescore.scorers.manifests.manifest import Manifest
+from tracescore.scorers.manifests.manifest_set import Manifests
+from tracescore.service.job_runner import JobRunner
+from tracescore.service.recorder import Recorder
+from tracescore.service.settings import Settings
+from tracescore.service.turn_metrics import TurnMetrics
+from tracescore.store.ledger import Committed, Entry
+from tracescore.store.ledger.conversations import Activity
+from tracescore.store.ledger.turns import AS_DELEGATE, NewTurn
+from tracescore.store.ledger.waiting_runs import Awaited, NewWait
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Batch:
+    """What is gathered for one commit."""
+
+    entry: Entry = field(default_factory=Entry)
+    deferred: list[Scoring] = field(default_factory=list)
+
+
+class RunScorer:
+    """A run goes through up to three steps, and waits in the ledger between them.
+
+        add_closed          waits for delegates, if its manifest includes them
+        add_with_delegates  stores its turn, and waits for earlier turns if a verdict could depend on them
+        add_with_history    scores whatever is left
+
+    Until the last step, nothing is read from the ledger.
+    """
+
+    def __init__(self, settings: Settings, recorder: Recorder, jobs: JobRunner, metrics: TurnMetrics) -> None:
+        self._settings, self._recorder, self._jobs, self._metrics = settings, recorder, jobs, metrics
+
+    def add_closed(self, batch: Batch, run: Run, manifests: Manifests, lag: float) -> bool:
+        """Returns whether it has a manifest. `lag` is how far behind the traffic it was read."""
+        if manifest := manifests.for_run(run):
+            run = manifest.read(run)
+        may_be_a_delegate = manifests.include_delegates and run.root and run.root.parent_id and is_storable(run)
+        if may_be_a_delegate and (turn := self._packed_turn(run)):
+            batch.entry.turns.append(NewTurn(Subject.of(run), AS_DELEGATE, turn))
+        if manifest is None:
+            return False
+        if manifest.include_delegates and is_storable(run):
+            subject, wait = Subject.of(run), self._settings.history_wait
+            batch.entry.waits.append(NewWait(subject, Awaited.DELEGATES, wait, lag, pack_run(run)))
+            if subject.conversation_id and manifest.scores_conversations:
+                # The conversation is not idle, though this turn is not stored yet.
+                batch.entry.activity.append(Activity(subject, manifest.conversation.idle + wait, b""))
+        else:
+            self.add_with_delegates(batch, run, manifest, lag)
+        return True
+
+    def add_with_delegates(self, batch: Batch, run: Run, manifest: Manifest, lag: float) -> None:
+        if not run.conversation_id:
+            self._add_scores(batch, score_inline(run, manifest))
+            return
+        scoring = score_before_history(run, manifest) if manifest.stores_turns else score_inline(run, manifest)
+        if manifest.stores_turns and run.root:
+            self._store_turn(batch, scoring.run, scoring.subject, manifest)
+        if scoring.needs_history:
+            # An earlier turn is stored only after its own wait for delegates.
+            wait = self._settings.history_wait * (2 if manifest.include_delegates else 1)
+            batch.entry.scores += scoring.scores
+            batch.entry.waits.append(NewWait(scoring.subject, Awaited.HISTORY, wait, lag, pack_run(run)))
+        else:
+            # If it is kept, other rules may be tried on it later. They must not take it for a first turn.
+            scoring.run.earlier_turns_partial = True
+            self._add_scores(batch, scoring)
+
+    def add_with_history(self, batch: Batch, run: Run, manifest: Manifest) -> None:
+        """The scores that the run was given before it waited are given again, and the ledger ignores them."""
+        self._add_scores(batch, score_inline(run, manifest))
+
+    def commit(self, batch: Batch) -> Committed:
+        if batch.deferred:
+            self._jobs.enqueue(batch.deferred, batch.entry)
+        committed = self._recorder.commit(batch.entry)
+        self._metrics.count_limit("conversation", committed.refused_turns)
+        if batch.entry.jobs:
+            self._jobs.wake()
+        return committed
+
+    def _add_scores(self, batch: Batch, scoring: Scoring) -> None:
+        self._recorder.add(batch.entry, scoring.run, scoring.scores)
+        if scoring.deferred:
+            batch.deferred.append(scoring)
+
+    def _store_turn(self, batch: Batch, run: Run, subject: Subject, manifest: Manifest) -> None:
+        if turn := self._packed_turn(run):
+            if is_storable(run):
+                batch.entry.turns.append(NewTurn(subject, conversation_key(subject), turn))
+            if manifest.scores_conversations:
+                batch.entry.activity.append(Activity(subject, manifest.conversation.idle, turn))
+
+    def _packed_turn(self, run: Run) -> bytes | None:
+        try:
+            turn = Turn.of(run, content=bool(self._settings.keep_runs_for))
+            self._metrics.count_limit("turn", any(gap.reason == "turn_too_large" for gap in turn.gaps.values()))
+            return turn.pack()
+        except Exception as error:  # noqa: BLE001 - one run must not stop all the others, on every restart
+            log.error("cannot store a turn", trace_id=run.trace_id, error=type(error).__name__)
+            return None
