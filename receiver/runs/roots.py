@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tracescore.core.conventions import ROOT_NAMES, may_have_lost_role
+from tracescore.core.conventions import ROOT_NAMES, may_have_lost_role, reader
 from tracescore.core.otlp.span import Role, Span
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
@@ -78,6 +78,8 @@ def group_by_run(
     if not with_models:
         return _with_selectors(walk.grouping, selected)
     inferred = set(map(tree.lowest_common, with_models))
+    if not walk.grouping.runs:
+        inferred = set(map(tree.outermost_function, inferred))
     grouping = _Walk(tree, roots | inferred, final).grouping
     for run in grouping.runs:
         run.inferred = run.root.span_id in inferred
@@ -157,6 +159,15 @@ class _Tree:
             height_of.update(dict.fromkeys(climbed, height_of[span_id]))
             highest = max(highest, height_of[span_id])
         return path[highest]
+
+    def outermost_function(self, span_id: bytes) -> bytes:
+        """The top of the traced functions around a span, so that a run of one model call has the same root as any."""
+        span = self.spans[span_id]
+        while not span.is_local_root and (parent := self.spans.get(span.parent_id)):
+            if not reader(parent).encloses_run(parent):
+                break
+            span = parent
+        return span.span_id
 
 
 class _Walk:

@@ -4,12 +4,14 @@ import re
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from tracescore.core.conventions.tool_results import reports_error
 from tracescore.core.otlp.span import Role
 
 CONTENT = re.compile(
     r"messages|prompt$|prompt\.\d|completion$|completion\.\d|instructions|^(input|output)\.value|^final_result|^events$"
     r"|call\.(arguments|result)|entity\.(input|output)|llm_request|llm_response|tool_call_args|tool_response"
     r"|ai\.response\.(text|toolCalls|object)|toolCall\.(args|result|input|output)|crew_tasks"
+    r"|observation\.(in|out)put|span(In|Out)puts"
 )
 
 
@@ -66,7 +68,15 @@ def remove_a_tool_span(spans, run, random):
     replies = (run.content(call.span).received or () for call in run.model_calls)
     asked = {request.name for reply in replies for message in reply for request in message.tool_requests}
     parent_ids = {span.parent_id for span in run.spans}
-    _remove_one(spans, {c.span.span_id for c in run.tool_calls if c.span and c.name in asked} - parent_ids, random)
+    calls = [call for call in run.tool_calls if call.span and call.name in asked and not _error_is_hidden(call, run)]
+    _remove_one(spans, {call.span.span_id for call in calls} - parent_ids, random)
+
+
+def _error_is_hidden(call, run):
+    """Whether the model's recorded input has the failed call's result, with no sign that it failed."""
+    inputs = (message for span in run.own_models for message in run.content(span).sent or ())
+    results = [result for message in inputs for result in message.tool_results if result.call_id == call.call_id]
+    return call.error and results and not any(result.failed or reports_error(result.content) for result in results)
 
 
 def remove_a_model_span(spans, run, random):

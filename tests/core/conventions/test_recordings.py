@@ -14,7 +14,7 @@ FOLDER = FIXTURES / "frameworks"
 EXPECTED = [json.loads(line) for line in (FOLDER / "expected.jsonl").read_text().splitlines()]
 RECORDINGS = sorted({truth["recording"] for truth in EXPECTED})
 WITHOUT_RESULTS = {"haystack"}
-WITHOUT_SCHEMAS = {"bedrock", "gemini", "haystack", "openai-v2"}
+WITHOUT_SCHEMAS = {"bedrock", "gemini", "haystack", "langsmith-old-langchain", "openai-v2"}
 
 
 @cache

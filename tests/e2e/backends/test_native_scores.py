@@ -1,11 +1,16 @@
 """Runs go through the real Collector, on the shipped files, to a real Phoenix and a real MLflow."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 import yaml
 
 from support.backends import Mlflow, Phoenix, Shown, Summary
+from support.cache import python_environment
 from support.native_scores import open_destination, score_of
 from support.processes import eventually, http
+from support.scripted_model import scripted_model
 from support.service import Tracescore
 from support.stand_in import Answer, StandIn
 from support.systems import REPOSITORY, Collector
@@ -186,6 +191,35 @@ def test_an_mlflow_user_who_may_only_read_is_told_so(site):
 
     site.wait_for("tracescore_deliveries_total", 2, result="refused")
     eventually(lambda: "EDIT permission" in service.log())
+
+
+@pytest.mark.parametrize("backend", [Mlflow], indirect=True, ids=["mlflow"])
+def test_an_agent_on_mlflows_own_tracing_gets_its_scores(site, stack):
+    python = python_environment("mlflow-agent", Path(__file__).with_name("mlflow-agent-requirements.txt")) / "python"
+    question = "Is checkout healthy?"
+    model = stack.enter_context(scripted_model({question: [[("get_status", {"service": "checkout"})], "No."]}))
+    env = {
+        "HOME": site.folder,
+        "OPENAI_API_KEY": "unused",
+        "OPENAI_BASE_URL": model.url,
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"http://{site.collector.http}/v1/traces",
+        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+    }
+    service = site.start(score_spans=False)
+
+    command = [python, REPOSITORY / "examples" / "frameworks" / "with_mlflow.py", question]
+    subprocess.run(command, env=env, cwd=site.folder, check=True, timeout=PATIENCE)
+
+    site.wait_for_delivered(2)
+    [(trace_id, root, agent)] = {(r["trace_id"], r["span_id"], r["agent"]) for r in service.wait_for_rows(2, PATIENCE)}
+    assert agent == "ops-agent"
+    assert site.backend.span_names(trace_id) == ["Completions", "Completions", "get_status", "ops-agent"]
+    assert site.backend.scores(trace_id) == [
+        Shown(root, "outcome", "em-1@1", "pass", 1, False),
+        Shown(root, "tool_loop", "em-2@1", "pass", 1, False),
+    ]
 
 
 def test_scores_whose_trace_never_comes_are_set_aside(site):

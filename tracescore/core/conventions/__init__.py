@@ -11,8 +11,11 @@ from tracescore.core.conventions.claude_code import ClaudeCode
 from tracescore.core.conventions.dspy import DSPy
 from tracescore.core.conventions.fullsend import Fullsend
 from tracescore.core.conventions.genai import GenAI
+from tracescore.core.conventions.langfuse import Langfuse
+from tracescore.core.conventions.langsmith import LangSmith
 from tracescore.core.conventions.litellm import LiteLLM
 from tracescore.core.conventions.mastra import Mastra
+from tracescore.core.conventions.mlflow import MLflow
 from tracescore.core.conventions.openinference import OpenInference
 from tracescore.core.conventions.openllmetry import OpenLLMetry
 from tracescore.core.conventions.spring_ai import SpringAI
@@ -38,6 +41,9 @@ CONVENTIONS: tuple[Convention, ...] = (
     ClaudeCode(),
     LiteLLM(),
     OpenLLMetry(),
+    Langfuse(),
+    MLflow(),
+    LangSmith(),
     GENAI,
 )
 

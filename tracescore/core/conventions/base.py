@@ -102,13 +102,17 @@ class Convention(Dialect, ABC):
         """What a retriever's span found."""
         return []
 
+    def encloses_run(self, span: Span) -> bool:
+        """Whether a span with no role is the application's own function, which the calls under it are a run of."""
+        return False
+
     def is_guardrail(self, span: Span) -> bool:
         """Whether the span checks or evaluates the agent, so that models under it do not speak for the agent."""
         return False
 
     def is_pause(self, span: Span) -> bool:
         """Whether the span ended in order to wait for a person."""
-        return any(_class_name(name) in _PAUSES for name in (span.text("error.type"), *span.exceptions[-1:]))
+        return any(map(is_pause, (span.text("error.type"), *span.exceptions[-1:])))
 
     def is_resumption(self, span: Span) -> bool:
         """Whether a root, agent or tool span says that its run takes up one that paused."""
@@ -143,6 +147,10 @@ class Convention(Dialect, ABC):
 def is_failure(exception_type: str) -> bool:
     """Frameworks also raise in order to pause or to hand over, and instrumentations record that as any exception."""
     return _class_name(exception_type) not in _CONTROL_FLOW
+
+
+def is_pause(exception_type: str) -> bool:
+    return _class_name(exception_type) in _PAUSES
 
 
 def _class_name(exception_type: str) -> str:

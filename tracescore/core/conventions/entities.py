@@ -6,7 +6,7 @@ from typing import Any
 from tracescore.core.calls import Message, Messages, ToolResult
 from tracescore.core.conventions.messages import read_messages, role_of, text_message, unwrap_message
 from tracescore.core.conventions.parts import plain_result, read_result
-from tracescore.core.conventions.payloads import first, json_object
+from tracescore.core.conventions.payloads import first, json_object, string
 from tracescore.core.conventions.tool_results import reports_final_answer
 
 _KEYS = {
@@ -32,9 +32,34 @@ def _unwrapped_messages(value: Any, role: str) -> Messages:
         value = first(value, *_KEYS[role])
     if isinstance(value, str):
         return text_message(value, role)
-    items = value if isinstance(value, list) else [value]
+    items = list(map(_from_pair, value)) if isinstance(value, list) else [value]
     known = all(isinstance(item, dict) and role_of(unwrap_message(item)) for item in items)
     return read_messages(items, role) if known else None
+
+
+def function_input(value: Any) -> Any:
+    """Of what a function was called with, the part that may hold a request."""
+    match value:
+        case {"args": [only], "kwargs": dict(named)} if first(named, *_KEYS["user"]) is None:
+            value = named | {"messages": only} if named and isinstance(only, list) else None if named else only
+        case {"args": list(), "kwargs": dict(named)}:
+            value = named
+    if isinstance(value, dict) and "messages" in value:
+        # In `chat(messages, question)`, the messages are the earlier turns.
+        return string(first(value, *_KEYS["user"][1:])) or value
+    return value
+
+
+def found_documents(value: Any) -> list[str]:
+    """The texts in what a retriever returned."""
+    if isinstance(value, dict):
+        value = first(value, "documents", "results") or value
+    items = [unwrap_message(i) if isinstance(i, dict) else i for i in (value if isinstance(value, list) else [value])]
+    texts = (
+        first(item, "page_content", "pageContent", "content", "text") if isinstance(item, dict) else item
+        for item in items
+    )
+    return list(filter(None, map(string, texts)))
 
 
 def call_arguments(value: Any) -> dict[str, Any] | None:
@@ -49,9 +74,20 @@ def call_arguments(value: Any) -> dict[str, Any] | None:
 
 def unwrapped_result(value: Any) -> ToolResult | None:
     """A tool's result out of LangChain's message or LlamaIndex's record. None when it is in neither."""
+    match value:
+        case {"update": {"messages": [*_, dict(message)]}, "goto": _}:
+            value = message  # A LangGraph command, with which a tool also changes the graph's state.
     record = unwrap_message(value) if isinstance(value, dict) else {}
     if "tool_call_id" in record:
         return read_result(record)
     if "raw_output" in record and "is_error" in record:
         return ToolResult(content=plain_result(record["raw_output"]), failed=record["is_error"] is True)
     return None
+
+
+def _from_pair(item: Any) -> Any:
+    """LangChain takes `("user", "Hello")` for a message."""
+    match item:
+        case [str(role), content]:
+            return {"role": role, "content": content}
+    return item

@@ -61,7 +61,8 @@ def _is_content_block(part: Any) -> bool:
 
 def _read(item: dict[str, Any], default_role: str) -> Iterator[Message]:
     """One message, or several where something follows the use of a tool: some senders put a whole run in one."""
-    role = role_of(item) or default_role
+    # OpenAI's Responses API lists the model's requests, which have no role, among the user's messages.
+    role = role_of(item) or ("assistant" if str(item.get("type")).endswith("_call") else default_role)
     group: list[Part] = []
     for part in _parts(item, role):
         if group and _starts_a_message(part, group[-1]):
@@ -96,7 +97,9 @@ def _parts(item: dict[str, Any], role: str) -> list[Part]:
         result = read_result(item)
         return [replace(result, content=_text(parts)) if result.content is None else result]
     if not any(isinstance(part, ToolRequest) and not part.by_provider for part in parts):
-        calls = objects(item.get("tool_calls")) or [mapping(item.get("function_call"))]
+        # LangChain keeps the provider's form too, and some instrumentations pass on only that.
+        holder = item if "tool_calls" in item else mapping(item.get("additional_kwargs")) | item
+        calls = objects(holder.get("tool_calls")) or [mapping(holder.get("function_call"))]
         hosted = {part.call_id for part in parts if isinstance(part, ToolRequest) and part.call_id}
         parts += [request for call in calls if call and (request := read_request(call)).call_id not in hosted]
     return parts

@@ -6,8 +6,9 @@ Many instrumentations keep one in a single attribute, which outlasts the SDK's l
 from dataclasses import replace
 from typing import Any
 
-from tracescore.common.numbers import as_integer
+from tracescore.common.numbers import as_integer, as_number
 from tracescore.core.calls import Message, Messages, Response, ToolRequest, Usage
+from tracescore.core.conventions.entities import entity_messages
 from tracescore.core.conventions.messages import read_messages, role_of, text_message, unwrap_message
 from tracescore.core.conventions.payloads import first, json_object, mapping, objects, string, structured
 
@@ -49,16 +50,39 @@ def read_response_body(value: Any) -> Response | None:
     return response and replace(response, model=response.model or string(body.get("model")))
 
 
+def read_reply(value: Any) -> Messages:
+    """A model's reply, from its whole response or from the part that was kept: a message, output items or text."""
+    if isinstance(value, str):
+        return text_message(value, "assistant")
+    if response := read_response_body(value):
+        return response.messages
+    items = value if isinstance(value, list) else [value]
+    if all(isinstance(item, dict) and ("type" in item or "tool_calls" in item) for item in items):
+        return read_messages(items, "assistant")
+    return entity_messages(value, "assistant")
+
+
+def read_cost(amounts: dict[str, Any]) -> float | None:
+    """The total of a cost that is itemised, such as by input and output."""
+    total = first(amounts, "total", "total_cost")
+    parts = [as_number(amount) for amount in (amounts.values() if total is None else [total])]
+    known = [part for part in parts if part is not None and 0 <= part < 2**62]
+    return sum(known) if parts and len(known) == len(parts) else None
+
+
 def read_usage(counts: dict[str, Any]) -> Usage:
-    given, returned = _count(first(counts, *_INPUT_KEYS)), _count(first(counts, *_OUTPUT_KEYS))
-    read, written = (_count(first(counts, *keys)) for keys in _CACHE_KEYS)
+    given, returned = token_count(first(counts, *_INPUT_KEYS)), token_count(first(counts, *_OUTPUT_KEYS))
+    read, written = (token_count(first(counts, *keys)) for keys in _CACHE_KEYS)
     details = mapping(first(counts, "prompt_tokens_details", "input_tokens_details", "input_token_details")) or counts
     included = first(details, "cached_tokens", "cache_read", "cached_content_token_count", "cachedContentTokenCount")
+    cached = (read or 0) + (written or 0)
+    if "prompt_tokens" in counts and cached <= (given or 0):
+        cached = 0  # A gateway that answers in OpenAI's form includes them, and passes Anthropic's fields on too.
     return Usage(
-        input_tokens=None if given is None else given + (read or 0) + (written or 0),
+        input_tokens=None if given is None else given + cached,
         output_tokens=returned,
-        cache_read_tokens=read or _count(included),
-        cache_write_tokens=written,
+        cache_read_tokens=read or token_count(included),
+        cache_write_tokens=written or token_count(details.get("cache_creation")),
     )
 
 
@@ -66,9 +90,11 @@ def _read_reply(body: dict[str, Any]) -> Response | None:
     match body:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
             return _response(message, choice.get("finish_reason"))
+        case {"choices": [{"text": str(text)} as choice, *_]}:
+            return _response({"role": "assistant", "content": text}, choice.get("finish_reason"))
         case {"output": list(items), "object": "response"}:
             return _response(items, mapping(body.get("incomplete_details")).get("reason"))
-        case {"role": "assistant", "content": list(), "stop_reason": reason}:
+        case {"role": "assistant", "stop_reason": reason}:
             return _response(body, reason)
         case {"output": {"message": dict(message)}, "stopReason": reason}:
             return _response(message, reason)
@@ -76,6 +102,8 @@ def _read_reply(body: dict[str, Any]) -> Response | None:
             return _gemini(candidate)
         case {"generations": [[{"message": dict(message)} as generation, *_], *_]}:
             return _langchain(unwrap_message(message), mapping(generation.get("generation_info")))
+        case {"generations": [[{"text": str(text)} as generation, *_], *_]}:
+            return _langchain({"role": "assistant", "content": text}, mapping(generation.get("generation_info")))
     return None
 
 
@@ -101,6 +129,6 @@ def _langchain(message: dict[str, Any], generation_info: dict[str, Any]) -> Resp
     )
 
 
-def _count(value: Any) -> int | None:
+def token_count(value: Any) -> int | None:
     count = as_integer(value)
     return count if count is not None and 0 <= count < 2**62 else None
