@@ -11,7 +11,7 @@ from tracescore.core.run.turn import Turn
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
 from tracescore.service.retention import Retention
 from tracescore.store.ledger.conversation_search import ConversationSearch
-from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.fleet import ReplicaStatus
 
 MANIFEST = manifest_text(VERIFY_FIRST, {"scorer": "outcome"})
 
@@ -71,7 +71,7 @@ def test_a_condition_on_a_waiting_score_waits_too(pipeline):
 @pytest.mark.parametrize(("lag", "label"), [(60, "pass"), (1000, "skip")])
 def test_a_replica_that_is_known_to_lag_is_waited_for_up_to_a_limit(pipeline, lag, label):
     service, (verify, refund) = pipeline(MANIFEST), chat("a", "verify", "refund")
-    service.ledger.fleet.check_in(Report(scoring_lag=lag))
+    service.ledger.fleet.check_in(ReplicaStatus(scoring_lag=lag))
     send(service, [refund], 50)
     assert labels(service, [refund]) == [""]
 

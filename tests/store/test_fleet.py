@@ -12,7 +12,7 @@ from tracescore.service.retention import Retention
 from tracescore.service.settings import Settings
 from tracescore.service.turn_metrics import TurnMetrics
 from tracescore.store.ledger import Entry, Ledger
-from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, FORGET_SECONDS, LEASE_SECONDS, Replica, Report
+from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, FORGET_SECONDS, LEASE_SECONDS, Replica, ReplicaStatus
 from tracescore.store.ledger.jobs import Jobs, NewJob
 from tracescore.store.ledger.outbox import Outbox
 from tracescore.web.status import Status
@@ -27,14 +27,14 @@ def ledger(ledger_place, clock, stack):
 def pair(ledger, clock):
     replicas = [Replica(ledger.database, clock) for _ in range(2)]
     for replica in replicas:
-        replica.check_in(Report())
+        replica.check_in(ReplicaStatus())
     return replicas
 
 
 def keep_checking_in(replica, clock, seconds):
     for _ in range(int(seconds / CHECK_IN_SECONDS) + 1):
         clock.sleep(CHECK_IN_SECONDS)
-        replica.check_in(Report())
+        replica.check_in(ReplicaStatus())
 
 
 def test_work_is_one_replicas_until_its_lease_ends(ledger, pair, clock):
@@ -62,14 +62,14 @@ def test_a_released_batch_and_a_leavers_work_pass_on_at_once(ledger, pair):
 
 def test_an_outage_of_the_database_ends_no_lease(pair, clock):
     clock.sleep(3600)
-    pair[1].check_in(Report())
+    pair[1].check_in(ReplicaStatus())
     assert (len(pair[1].reports()), pair[1].leads) == (2, False)
 
 
 def test_one_leads_and_one_that_comes_back_does_not_take_the_lead_again(pair, clock):
     assert [each.leads for each in pair] == [True, False]
     keep_checking_in(pair[1], clock, LEASE_SECONDS + CHECK_IN_SECONDS)
-    pair[0].check_in(Report())
+    pair[0].check_in(ReplicaStatus())
     assert ([each.leads for each in pair], len(pair[0].reports())) == ([False, True], 2)
     keep_checking_in(pair[1], clock, FORGET_SECONDS + CHECK_IN_SECONDS)
     assert list(pair[1].reports(departed=True)) == [pair[1].name]
@@ -77,8 +77,8 @@ def test_one_leads_and_one_that_comes_back_does_not_take_the_lead_again(pair, cl
 
 def test_the_status_adds_up_the_fleet(ledger, pair, clock):
     ledger.fleet = pair[0]
-    pair[1].check_in(Report("there", 5, scoring_lag=3, failing_destinations=["a"], partitions=2, kafka_lag=7))
-    own = Report("here", 4, scoring_lag=1)
+    pair[1].check_in(ReplicaStatus("there", 5, scoring_lag=3, failing_destinations=["a"], partitions=2, kafka_lag=7))
+    own = ReplicaStatus("here", 4, scoring_lag=1)
     report = Status(ledger=ledger, replica=pair[0].name, own_report=lambda: own, destinations="a", clock=clock).report()
     assert (report["open_traces"], report["scoring_lag_s"], report["destinations"][0]["state"]) == (9, 3, "failing")
     assert [(each["host"], each["kafka_lag_s"]) for each in report["replicas"]] == [("here", None), ("there", 7)]
@@ -92,11 +92,11 @@ def test_closed_runs_are_remembered_for_as_long_as_they_may_be_read_again(ledger
     ledger.commit(Entry(memories={trace_id: TraceMemory({b"span"})}), [])
     clock.sleep(30 * 3600)
     for hours_behind, remembered in ((29, True), (0, False)):
-        pair[1].check_in(Report(replay_seconds=hours_behind * 3600))
+        pair[1].check_in(ReplicaStatus(replay_seconds=hours_behind * 3600))
         retention.prune()
         assert bool(ledger.closed_traces.recall([trace_id])) is remembered
 
 
 def test_fields_that_a_later_release_reports_are_ignored(pair):
-    pair[1].check_in((*Report("there"), "new"))
+    pair[1].check_in((*ReplicaStatus("there"), "new"))
     assert pair[0].reports()[pair[1].name].host == "there"

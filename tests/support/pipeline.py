@@ -25,7 +25,7 @@ from tracescore.service.threads import Threads
 from tracescore.service.turn_metrics import TurnMetrics
 from tracescore.service.waiting_work import WaitingWork
 from tracescore.store.ledger import Ledger
-from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.fleet import ReplicaStatus
 
 HOUR = 3600
 
@@ -44,7 +44,7 @@ class Pipeline:
     def _open(self):
         self.registry = CollectorRegistry()
         self.ledger = Ledger(self._place, self.clock)
-        self.ledger.fleet.check_in(Report())
+        self.ledger.fleet.check_in(ReplicaStatus())
         self.buffer = self._open_buffer(Rules(selectors=self.manifests.selectors, **self._rules))
         threads = Threads(self.registry)
         recorder = Recorder(self.ledger, self.settings, threads, ["backend"], [self.scores.extend])

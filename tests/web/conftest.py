@@ -13,7 +13,7 @@ from tracescore.core.score import Kind, Label, Score, Subject, Verdict
 from tracescore.service.page import open_page
 from tracescore.service.settings import Settings
 from tracescore.store.ledger import Entry, Ledger
-from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.store.ledger.kept_runs import KeptRun
 from tracescore.web.probes import probe_routes
 
@@ -73,7 +73,7 @@ class Client:
 def site(ledger_place, ledger, clock, stack):
     """Serves the ledger's page, with the settings given."""
 
-    def site(report=lambda: Report("here", 3, 1, 2048), destinations=(), **settings):
+    def site(report=lambda: ReplicaStatus("here", 3, 1, 2048), destinations=(), **settings):
         settings["data_dir" if isinstance(ledger_place, Path) else "database_url"] = ledger_place
         page = stack.enter_context(open_page(Settings(**settings), ledger.fleet.name, report, destinations, clock))
         application = web.Application()

@@ -5,7 +5,7 @@ import pytest
 
 from support.processes import http
 from tracescore.store.ledger import Entry
-from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.store.ledger.jobs import NewJob
 
 VIEWS = ["/", "/failures", "/trace", "/run", "/status"]
@@ -42,7 +42,7 @@ def test_status_shows_what_is_open_queued_and_undelivered(site, record, ledger, 
     entry = Entry([score._replace(name="other")], jobs=[NewJob(score.subject, "n", "v", "judge:small", "{}", b"")])
     ledger.commit(entry, ["phoenix", "gone"])
     clock.sleep(90)
-    client = site(lambda: Report("here", 3, 1, failing_destinations=["phoenix"]), ["jsonl", "phoenix"])
+    client = site(lambda: ReplicaStatus("here", 3, 1, failing_destinations=["phoenix"]), ["jsonl", "phoenix"])
     status = client.api("status")
     assert (status["open_traces"], status["waiting_traces"]) == (3, 1)
     assert status["queues"] == [{"name": "judge:small", "queued": 1, "oldest_s": 90}]
@@ -68,7 +68,7 @@ def test_a_slow_view_holds_up_no_probe_and_readers_past_the_limit_are_queue_full
     def slow_report():
         started.set()
         release.wait(20)
-        return Report()
+        return ReplicaStatus()
 
     monkeypatch.setattr("tracescore.web.worker.MAX_WAITING", 1)
     client = site(report=slow_report)
@@ -87,7 +87,7 @@ def test_it_rests_between_answers(site, clock, work, rest):
     def slow_report():
         starts.append(clock.monotonic())
         clock.sleep(work)
-        return Report()
+        return ReplicaStatus()
 
     client = site(report=slow_report)
     client.api("status")

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tracescore.store.ledger.fleet import Replica, Report, SingleProcess
+from tracescore.store.ledger.fleet import Replica, ReplicaStatus, SingleProcess
 
-UNREAD = Report("here", traces_without_dialect=[("<b>acme</b>", 3)])
+UNREAD = ReplicaStatus("here", traces_without_dialect=[("<b>acme</b>", 3)])
 
 
 @pytest.mark.parametrize("path", ["/", "/failures", "/status"])
@@ -20,7 +20,7 @@ def test_so_does_the_overview_of_other_agents(site, record):
 
 
 def test_the_counts_of_replicas_are_added(site, monkeypatch):
-    stored = Report(*json.loads(json.dumps(UNREAD)))
+    stored = ReplicaStatus(*json.loads(json.dumps(UNREAD)))
     for fleet in (Replica, SingleProcess):
         monkeypatch.setattr(fleet, "reports", lambda _: {"another": stored})
 

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from tracescore.common.clock import Clock
 from tracescore.service.settings import Settings
 from tracescore.store.ledger import Ledger
-from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.web.documents import Documents
 from tracescore.web.reports import Reports
 from tracescore.web.site import Site
@@ -17,7 +17,7 @@ from tracescore.web.worker import Worker
 
 @contextmanager
 def open_page(
-    settings: Settings, replica: str, own_report: Callable[[], Report], destinations: Sequence[str], clock: Clock
+    settings: Settings, replica: str, own_report: Callable[[], ReplicaStatus], destinations: Sequence[str], clock: Clock
 ) -> Iterator[Site]:
     # A connection of its own, so that a commit never waits for a reader.
     with closing(Ledger(settings.ledger, clock)) as ledger, closing(Worker(clock)) as worker:

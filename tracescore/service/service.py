@@ -46,7 +46,7 @@ from tracescore.service.threads import Threads
 from tracescore.service.turn_metrics import TurnMetrics
 from tracescore.service.waiting_work import WaitingWork
 from tracescore.store.ledger import Ledger
-from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, Report
+from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, ReplicaStatus
 from tracescore.web.probes import probe_routes, starting_probes
 
 DRAIN_SECONDS = 8.0
@@ -206,9 +206,9 @@ class Service:
         for delivery in self._deliveries:
             delivery.wake()
 
-    def _report(self) -> Report:
+    def _report(self) -> ReplicaStatus:
         buffer = self._buffer.state()
-        return Report(
+        return ReplicaStatus(
             socket.gethostname(),
             buffer.traces,
             buffer.waiting,

@@ -11,7 +11,7 @@ Sweep = Callable[[], bool]
 
 
 class Progress(NamedTuple):
-    """How far a source that can be read again has got. The fields are those of a replica's `Report`."""
+    """How far a source that can be read again has got. The fields are those of a replica's `ReplicaStatus`."""
 
     partitions: int | None = None
     kafka_lag: float | None = None

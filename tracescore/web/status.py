@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tracescore.common.clock import Clock
 from tracescore.store.ledger import Ledger
-from tracescore.store.ledger.fleet import Report
+from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.store.ledger.outbox import Backlog
 from tracescore.web.documents import Document
 
@@ -15,7 +15,7 @@ from tracescore.web.documents import Document
 class Status:
     ledger: Ledger
     replica: str
-    own_report: Callable[[], Report]
+    own_report: Callable[[], ReplicaStatus]
     destinations: Sequence[str]
     clock: Clock
 
@@ -63,6 +63,6 @@ class Status:
         return None if since is None else max(self.clock.time() - since, 0)
 
 
-def _traces_without_dialect(replicas: Sequence[Report]) -> list[Document]:
+def _traces_without_dialect(replicas: Sequence[ReplicaStatus]) -> list[Document]:
     counts = sum((Counter(dict(each.traces_without_dialect)) for each in replicas), Counter[str]())
     return [{"scope": scope, "traces": traces} for scope, traces in counts.most_common()]

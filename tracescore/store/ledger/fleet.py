@@ -20,7 +20,7 @@ FORGET_SECONDS = 600.0
 _LEFT = -1
 
 
-class Report(NamedTuple):
+class ReplicaStatus(NamedTuple):
     """What a replica tells the others about itself. It is stored by position: new fields go last, with a default."""
 
     host: str = ""
@@ -56,12 +56,12 @@ class Fleet(Protocol):
 
     def release(self, table: Table, ids: Sequence[int]) -> None: ...
 
-    def check_in(self, report: Report) -> None:
+    def check_in(self, report: ReplicaStatus) -> None:
         """Renew this replica's lease. Call it every `CHECK_IN_SECONDS`."""
 
     def leave(self) -> None: ...
 
-    def reports(self, *, departed: bool = False) -> dict[str, Report]:
+    def reports(self, *, departed: bool = False) -> dict[str, ReplicaStatus]:
         """The last report of each live replica, by name. With `departed`, of those that went lately too."""
 
 
@@ -79,13 +79,13 @@ class SingleProcess:
     def release(self, table: Table, ids: Sequence[int]) -> None:
         pass
 
-    def check_in(self, report: Report) -> None:
+    def check_in(self, report: ReplicaStatus) -> None:
         self.lag = report.scoring_lag
 
     def leave(self) -> None:
         pass
 
-    def reports(self, *, departed: bool = False) -> dict[str, Report]:
+    def reports(self, *, departed: bool = False) -> dict[str, ReplicaStatus]:
         return {}
 
 
@@ -113,7 +113,7 @@ class Replica:
         with self._database.writing() as transaction:
             transaction.rows_among(mine.values(claimed_by=None), ids)
 
-    def check_in(self, report: Report) -> None:
+    def check_in(self, report: ReplicaStatus) -> None:
         columns, packed = REPLICAS.c, json.dumps(report)
         with self._database.writing() as transaction:
             # One that was given up for dead comes back as the newest, so the lead does not move twice.
@@ -133,13 +133,13 @@ class Replica:
         with self._database.writing() as transaction:
             transaction.execute(REPLICAS.update().where(REPLICAS.c.name == self.name).values(alive=0, beat=_LEFT))
 
-    def reports(self, *, departed: bool = False) -> dict[str, Report]:
+    def reports(self, *, departed: bool = False) -> dict[str, ReplicaStatus]:
         columns = REPLICAS.c
         with self._database.reading() as transaction:
             rows = transaction.rows(select(columns.name, columns.report, columns.alive).order_by(columns.id))
         return {name: _unpack(report) for name, report, alive in rows if alive or departed}
 
-    def _lag_of(self, name: str, beat: int, report: Report) -> float:
+    def _lag_of(self, name: str, beat: int, report: ReplicaStatus) -> float:
         silence = self._silence[name, beat]
         if beat == _LEFT or silence >= HANDOVER_SECONDS:
             return 0.0
@@ -157,5 +157,5 @@ class Replica:
                     transaction.execute(change.where(REPLICAS.c.name == name, REPLICAS.c.beat == beat))
 
 
-def _unpack(report: str) -> Report:
-    return Report(*json.loads(report)[: len(Report._fields)])
+def _unpack(report: str) -> ReplicaStatus:
+    return ReplicaStatus(*json.loads(report)[: len(ReplicaStatus._fields)])
