@@ -15,6 +15,9 @@ _PARTIAL_FACTS: tuple[Fact, ...] = (
     "input",
     "output",
     "spans",
+    "messages",
+    "history",
+    "earlier_tool_calls",
 )
 """The attributes of a run that can be partial and still look whole."""
 

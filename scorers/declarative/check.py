@@ -13,7 +13,7 @@ from tracescore.scorers.expressions.expression import Source
 from tracescore.scorers.patterns import Pattern, contains_match
 
 Assert = Literal[
-    "exists", "equals", "one_of", "matches", "value_lte", "value_gte", "between",
+    "exists", "equals", "one_of", "matches", "not_matches", "value_lte", "value_gte", "between",
     "ratio_lte", "ratio_gte", "count_lte", "count_gte",
 ]  # fmt: skip
 
@@ -23,6 +23,7 @@ _OPERANDS: dict[Assert | None, tuple[str, ...]] = {
     "equals": ("attribute", "value"),
     "one_of": ("attribute", "values"),
     "matches": ("attribute", "pattern"),
+    "not_matches": ("attribute", "pattern"),
     "value_lte": ("attribute", "max"),
     "value_gte": ("attribute", "min"),
     "between": ("attribute", "min", "max"),
@@ -43,7 +44,7 @@ class Check(Options):
     attribute: str | None = None
     value: Scalar | None = None
     values: tuple[Scalar, ...] | None = Field(None, min_length=1)
-    pattern: Pattern | None = Field(None, description="An RE2 pattern that must occur in the text.")
+    pattern: Pattern | None = Field(None, description="An RE2 pattern that must, or must not, occur in the text.")
     numerator: str | None = None
     denominator: str | None = None
     min: float | None = None
@@ -82,6 +83,8 @@ class Check(Options):
                 return "has another value"
             case "matches":
                 return "does not match the pattern"
+            case "not_matches":
+                return "matches the pattern"
         bounds = (("below", self.min), ("above", self.max))
         return "is " + " or ".join(f"{side} {bound:,.15g}" for side, bound in bounds if bound is not None)
 
@@ -98,7 +101,8 @@ class Check(Options):
         if choices := (self.values if self.value is None else (self.value,)):
             return any(same_value(found, choice) for choice in choices)
         if self.pattern is not None:
-            return contains_match(self.pattern, found) if isinstance(found, str) else None
+            wanted = self.kind == "matches"
+            return contains_match(self.pattern, found) is wanted if isinstance(found, str) else None
         return None if (number := as_number(found)) is None else self.in_range(number)
 
     def in_range(self, number: float) -> bool:

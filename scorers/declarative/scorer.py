@@ -110,7 +110,11 @@ def _assert(check: Check, where: Where, run: Run) -> Verdict:
 def _holds(check: Check, run: Run, span: Span) -> bool | None:
     if span.dropped_attributes and check.attribute and _read(run, span, check.attribute) is None:
         return None
-    return check.holds(partial(_read, run, span))
+    holds = check.holds(partial(_read, run, span))
+    if holds and check.kind == "not_matches" and (limit := span.length_limit()):
+        # The match may be in the part that was cut off.
+        return None if len(span.text(check.operand)) >= limit else holds
+    return holds
 
 
 def _read(run: Run, span: Span, key: str) -> object:

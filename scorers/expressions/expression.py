@@ -9,9 +9,10 @@ from pydantic import AfterValidator, Field
 
 from tracescore.common.text import did_you_mean
 from tracescore.core.run import Run
+from tracescore.scorers.expressions.fields import check_fields
 from tracescore.scorers.expressions.outline import Outline
 from tracescore.scorers.expressions.possibilities import gaps_in, possible_views
-from tracescore.scorers.expressions.view import FIELD_TYPES, view_of
+from tracescore.scorers.expressions.view import FIELD_TYPES, RUN_SHAPE, view_of
 
 _COMPILER_ERROR = re.compile(r"ERROR: <input>:-?\d+:-?\d+: (.*)")
 # The specification and the evaluator allow these. Only the type checker does not.
@@ -36,6 +37,7 @@ class Expression:
             if name not in FIELD_TYPES:
                 hint = did_you_mean(name, FIELD_TYPES) or f"; its fields are {', '.join(FIELD_TYPES)}"
                 raise ValueError(f"`run` has no field '{name}'{hint}" if name else f"write `run.FIELD`{hint}")
+        check_fields(self._outline.tokens, RUN_SHAPE)
         self._program = _environment(typed=False).compile(source, disable_check=True)
 
     @staticmethod

@@ -21,6 +21,7 @@ class Outline:
         tokens = [token for token in _TOKEN.findall(source) if not token.startswith("//")]
         # Each token with the three after it.
         windows = [[*tokens[index : index + 4], "", "", ""][:4] for index in range(len(tokens))]
+        self.tokens = tokens
         self.words = frozenset(re.findall(r"\w+", source))
         self.numbers = frozenset(map(float, _NUMBER.findall(source)))
         self.fields = frozenset(

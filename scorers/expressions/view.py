@@ -4,8 +4,10 @@ from collections.abc import Set
 from typing import Any
 
 from tracescore.common.text import storable
-from tracescore.core.calls import ToolCall
+from tracescore.core.calls import Message, ToolCall
 from tracescore.core.run import Run
+from tracescore.core.run.first_input import is_from_user
+from tracescore.scorers.expressions.fields import FLAT_MAP, Shape
 
 FIELD_TYPES = {
     "trace_id": "string",
@@ -24,9 +26,29 @@ FIELD_TYPES = {
     "attributes": "map<string,dyn>",
     "model_calls": "list<map<string,dyn>>",
     "tool_calls": "list<map<string,dyn>>",
+    "conversation_id": "string",
+    "resumes": "bool",
+    "resource": "map<string,dyn>",
+    "messages": "list<map<string,dyn>>",
+    "history": "list<map<string,dyn>>",
+    "earlier_tool_calls": "list<map<string,dyn>>",
 }
 _MODEL_CALL = ("model", "provider", "input_tokens", "output_tokens", "stopped_for_tools")
-_TOOL_CALL = ("name", "call_id", "arguments", "result", "ran")
+_TOOL_CALL = ("name", "call_id", "arguments", "result", "ran", "data")
+_REQUEST = ("name", "call_id", "arguments")
+_RESULT = ("call_id", "content", "failed")
+_CALLS_SHAPE = [dict.fromkeys((*_TOOL_CALL, "error", "index"))]
+_MESSAGES_SHAPE = [
+    {"role": None, "text": None, "tool_requests": [dict.fromkeys(_REQUEST)], "tool_results": [dict.fromkeys(_RESULT)]}
+]
+RUN_SHAPE: dict[str, Shape] = dict.fromkeys(FIELD_TYPES) | {
+    "resource": FLAT_MAP,
+    "model_calls": [dict.fromkeys((*_MODEL_CALL, "error", "index"))],
+    "tool_calls": _CALLS_SHAPE,
+    "earlier_tool_calls": _CALLS_SHAPE,
+    "messages": _MESSAGES_SHAPE,
+    "history": _MESSAGES_SHAPE,
+}
 _MAX_DEPTH = 64
 
 
@@ -41,21 +63,36 @@ def _field(run: Run, name: str, words: Set[str]) -> object:
             return _representable(run.root.to_dict()) if run.root else None
         case "model_calls":
             # Every agent calls a model, so none means that the calls were not captured.
-            return [_call(call, _MODEL_CALL, words) for call in run.model_calls] or None
-        case "tool_calls":
-            return [_call(call, _TOOL_CALL, words) for call in run.tool_calls]
+            return [_call(index, call, _MODEL_CALL, words) for index, call in enumerate(run.model_calls)] or None
+        case "tool_calls" | "earlier_tool_calls":
+            return [_call(index, call, _TOOL_CALL, words) for index, call in enumerate(getattr(run, name))]
+        case "messages" | "history":
+            return [_message(message, words) for message in getattr(run, name)]
         case "cost_usd":
             return None if run.cost_usd is None else float(run.cost_usd)
     return _representable(getattr(run, name))
 
 
-def _call(call: Any, keys: tuple[str, ...], words: Set[str]) -> dict[str, object]:
+def _call(index: int, call: Any, keys: tuple[str, ...], words: Set[str]) -> dict[str, object]:
     error_unknown = "error" in words and isinstance(call, ToolCall) and call.succeeded is None
     view = {} if error_unknown else {"error": _representable(call.error)}
-    for key in keys:
-        if key in words and (value := getattr(call, key)) is not None and (value or key != "name"):
-            view[key] = _representable(value)
+    return view | _captured(call, keys, words) | ({"index": index} if "index" in words else {})
+
+
+def _message(message: Message, words: Set[str]) -> dict[str, object]:
+    view: dict[str, object] = {"role": message.role}
+    # A request for a tool, or a result, may come with no words. A user's message without them was not captured.
+    if "text" in words and (message.text or not is_from_user(message)):
+        view["text"] = _representable(message.text or "")
+    for name, keys in (("tool_requests", _REQUEST), ("tool_results", _RESULT)):
+        if name in words:
+            view[name] = [_captured(part, keys, words) for part in getattr(message, name)]
     return view
+
+
+def _captured(record: object, keys: tuple[str, ...], words: Set[str]) -> dict[str, object]:
+    values = ((key, getattr(record, key)) for key in keys if key in words)
+    return {key: _representable(value) for key, value in values if value is not None and (value or key != "name")}
 
 
 def _representable(value: object, depth: int = 0) -> object:

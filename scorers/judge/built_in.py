@@ -10,6 +10,8 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from tracescore.core.run import Run
+from tracescore.core.score import Verdict
 from tracescore.scorers.judge.needs import Need
 from tracescore.scorers.judge.scorer import Judge
 
@@ -48,6 +50,18 @@ class Groundedness(BuiltInJudge):
 
     rubric_name = "groundedness"
     always_needs = ("tool_calls", "answer", "tool_results")
+
+
+class Resolution(BuiltInJudge):
+    """Did the user get what they came for? It is meant for `scope: conversation`."""
+
+    rubric_name = "resolution"
+    always_needs = ("request", "messages")
+
+    def skip_early(self, run: Run) -> Verdict | None:
+        if run.paused:
+            return Verdict.skipped("the agent waits for a person, so the outcome is still open", reason="paused")
+        return super().skip_early(run)
 
 
 @cache

@@ -7,7 +7,7 @@ from tracescore.core.run import Run
 from tracescore.core.score import Verdict
 from tracescore.scorers.wording import skip_for
 
-Need = Literal["request", "answer", "tool_calls", "tool_arguments", "tool_results", "tool_definitions"]
+Need = Literal["request", "answer", "tool_calls", "tool_arguments", "tool_results", "tool_definitions", "messages"]
 
 _MET: dict[Need, Callable[[Run], bool]] = {
     "request": lambda run: not run.gap("input"),
@@ -18,6 +18,7 @@ _MET: dict[Need, Callable[[Run], bool]] = {
     "tool_arguments": lambda run: not run.gap("tool_arguments"),
     "tool_results": lambda run: not run.gap("tool_results"),
     "tool_definitions": lambda run: any(call.name in run.tool_definitions for call in run.tool_calls),
+    "messages": lambda run: not run.gap("messages"),
 }
 
 
@@ -26,6 +27,9 @@ def unmet(run: Run, needs: Iterable[Need]) -> Verdict | None:
         return Verdict.skipped(f"no message content was captured; {gap.remedy}", reason="no_content")
     # A judge reads what it is shown as all that happened, and would fail a run for a call that was only lost.
     if gap := run.gap("tool_calls"):
+        return skip_for(gap)
+    # A picture in a history that is otherwise whole is no reason to skip.
+    if gap := run.gap("earlier_tool_calls" if run.past.input_is_whole else "history"):
         return skip_for(gap)
     if need := next((need for need in needs if not _MET[need](run)), None):
         return Verdict.skipped(

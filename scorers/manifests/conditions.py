@@ -1,14 +1,15 @@
 """`only_if`: the runs to which a measurement applies."""
 
 from collections.abc import Callable, Set
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from tracescore.common.options import Options
 from tracescore.core.conventions import CONVENTIONS
 from tracescore.core.run import Run
 from tracescore.scorers.expressions.expression import Expression, Source
+from tracescore.scorers.manifests.empty_conditions import why_never_true
 
 Capture = Literal["tool_calls", "tool_arguments", "input", "output"]
 
@@ -33,6 +34,8 @@ def _quick(source: str) -> str:
             "a condition must be quick on any run: use no loop or `run` inside a loop, no `filter`, `map`, `replace`, "
             "`join`, `format` or `indexOf`, and only a literal in `matches`, `contains` and `split`"
         )
+    if why := why_never_true(source, [convention.name for convention in CONVENTIONS]):
+        raise ValueError(why)
     return source
 
 
@@ -48,6 +51,12 @@ class Condition(Options):
     failed: tuple[str, ...] = Field((), description="One of these measurements, listed earlier, failed the run.")
     captured: tuple[Capture, ...] = Field((), description="The run's telemetry holds each of these.")
     expr: QuickSource | None = Field(None, description="This CEL expression is true of what was captured.")
+
+    @model_validator(mode="after")
+    def _can_hold(self) -> Self:
+        if self.convention and self.convention == self.not_convention:
+            raise ValueError("'convention' and 'not_convention' are the same, so no run would be scored")
+        return self
 
     def holds(self, run: Run, failed: Set[str]) -> bool:
         names = (run.convention, run.dialect.former_name or run.convention)

@@ -1,6 +1,6 @@
 """One manifest file: an agent and its measurements."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +19,7 @@ from tracescore.core.selector import SpanSelector
 from tracescore.scorers.configuring import InvalidMeasurement
 from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
+from tracescore.scorers.manifests.empty_conditions import why_seldom_true
 from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.scorers.reading import reads_history, reads_spans
 from tracescore.scorers.registry import scorer_names
@@ -137,11 +138,20 @@ class Manifest:
 
     def warnings(self) -> list[str]:
         """What loads, so that a newer release's manifest does, but is probably a mistake."""
-        return [
-            str(self.file.error(["measurements", index, "scorer"], _unknown_scorer(measurement.header.scorer)))
-            for index, measurement in enumerate(self.measurements)
-            if measurement.scorer is None
-        ]
+        return [str(self.file.error(place, problem)) for place, problem in self._likely_mistakes()]
+
+    def _likely_mistakes(self) -> Iterator[tuple[list[str | int], str]]:
+        if self.agent != ANY_AGENT and ("*" in self.agent or "?" in self.agent):
+            yield (
+                ["agent"],
+                'an agent\'s name takes no wildcards, so this matches nothing; give each name, or "*" alone',
+            )
+        for index, measurement in enumerate(self.measurements):
+            header = measurement.header
+            if measurement.scorer is None:
+                yield ["measurements", index, "scorer"], _unknown_scorer(header.scorer)
+            if header.only_if and (why := why_seldom_true(header.only_if.expr or "")):
+                yield ["measurements", index, "only_if", "expr"], why
 
 
 def _unknown_scorer(name: str) -> str:

@@ -166,6 +166,7 @@ def test_released_rubrics_do_not_change():
     rubrics = (Path(judge_package.__file__).parent / "rubrics").glob("*.txt")
     assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest()[:8] for path in rubrics} == {
         "groundedness.v1.txt": "bff7d19e",
+        "resolution.v1.txt": "d2e95646",
         "task_adherence.v1.txt": "5e109568",
         "tool_input_accuracy.v1.txt": "4f5e0ef8",
     }

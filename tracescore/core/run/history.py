@@ -34,7 +34,7 @@ class History:
     def messages(self) -> list[Message]:
         shown = self._input.earlier
         stored = [said.message for turn in self._turns for said in turn.said]
-        if self._input_is_whole:
+        if self.input_is_whole:
             # What could not be read then is among what is shown now.
             stored = [message for message in stored if not _lacks_content(message)]
         return interleave(stored, shown, match(stored, shown, MESSAGE_KEYS))
@@ -57,7 +57,7 @@ class History:
     @lazy
     def calls_gap(self) -> Gap | None:
         # Agents often re-send what was said and leave the tool calls out.
-        if self._input_is_whole and len(self._merged) == len(self._input.calls):
+        if self.input_is_whole and len(self._merged) == len(self._input.calls):
             return None
         return self._stored_gap or _gap_in(self._turns, "tool_calls")
 
@@ -66,7 +66,7 @@ class History:
         if self.calls_gap:
             return self.calls_gap
         lacking = any(map(_lacks_content, self._input.earlier))
-        if self._input_is_whole and not lacking:
+        if self.input_is_whole and not lacking:
             return None
         if lacking and len(self._turns) < self._input.opening.turns_shown:
             return partial_history("some of what was said in earlier turns was not captured")
@@ -132,7 +132,8 @@ class History:
         return turns[first:]
 
     @lazy
-    def _input_is_whole(self) -> bool:
+    def input_is_whole(self) -> bool:
+        """Whether the run's own model input repeats every earlier turn, as far as anything shows."""
         if not self._input.is_readable or self._input.why_partial:
             return False
         stored = sum(not turn.opening.resumes for turn in self._turns)
