@@ -12,6 +12,7 @@ CONTENT = re.compile(
     r"|call\.(arguments|result)|entity\.(input|output)|llm_request|llm_response|tool_call_args|tool_response"
     r"|ai\.response\.(text|toolCalls|object)|toolCall\.(args|result|input|output)|crew_tasks"
     r"|observation\.(in|out)put|span(In|Out)puts"
+    r"|^mastra\.\w+\.(input|output)$|^llm\.\w+\.(choices|content|system)$|^full_command"
 )
 
 

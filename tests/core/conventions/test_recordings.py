@@ -14,7 +14,7 @@ FOLDER = FIXTURES / "frameworks"
 EXPECTED = [json.loads(line) for line in (FOLDER / "expected.jsonl").read_text().splitlines()]
 RECORDINGS = sorted({truth["recording"] for truth in EXPECTED})
 WITHOUT_RESULTS = {"haystack"}
-WITHOUT_SCHEMAS = {"bedrock", "gemini", "haystack", "langsmith-old-langchain", "openai-v2"}
+WITHOUT_SCHEMAS = {"dspy-3.0", "mastra", "bedrock", "gemini", "haystack", "langsmith-old-langchain", "openai-v2"}
 
 
 @cache
@@ -79,11 +79,15 @@ def test_schemas_are_found(recording):
 @pytest.mark.parametrize(
     ("recording", "convention"),
     [
+        ("dspy", "dspy"),
         ("google-adk", "adk"),
         ("google-adk-legacy", "adk"),
         ("langgraph-openinference", "openinference"),
         ("langgraph-openllmetry", "openllmetry"),
+        ("litellm-default", "litellm"),
+        ("mastra", "mastra"),
         ("openai-v2", "genai"),
+        ("spring-ai-1", "spring_ai"),
         ("vercel-ai", "genai"),
         ("vercel-ai-v6", "vercel"),
     ],
