@@ -20,7 +20,7 @@ from tracescore.core.run.gaps import (
     Fact,
     Gap,
 )
-from tracescore.core.run.model_calls import calls_left_out
+from tracescore.core.run.model_calls import calls_left_out, may_lack_cached_tokens
 from tracescore.core.run.tool_stops import unanswered_stops
 
 __all__ = ["DROPPED_ATTRIBUTES", "FACTS", "MISSING_SPANS", "RAISE_COUNT_LIMIT", "Fact", "Gap", "find_gap"]
@@ -84,7 +84,11 @@ def _output(run: Facts) -> Gap | None:
         return None if ending.answered_by is run.root else _spans(run)
     ended_on_a_request = ending.last_model and run.requests.shows_request_by(ending.last_model)
     if ending.answered_by is None and (ending.failure or ending.paused or ended_on_a_request or ended_on_nothing(run)):
-        return _spans(run)  # There was no answer to capture.
+        # There was no answer to capture, unless a tool gave it and only the agent's span held it.
+        may_be_lost = not (ending.failure or ending.paused) and any(
+            span and span.is_truncated for span in (run.root, ending.last_agent)
+        )
+        return DROPPED_ATTRIBUTES if may_be_lost else _spans(run)
     return _not_captured(run, "no_answer", "the answer", [run.root, ending.last_agent, ending.last_model])
 
 
@@ -105,7 +109,7 @@ def _usage(field: str, run: Facts) -> Gap | None:
         return gap
     counting = [call.span for call in run.model_calls] or run.with_role(Role.AGENT)
     left_out = calls_left_out(field, run.model_calls, run.tree)
-    if any(call.span.dropped_attributes for call in left_out) or any(map(_may_lack_cached_tokens, counting)):
+    if any(call.span.dropped_attributes for call in left_out) or any(map(may_lack_cached_tokens, counting)):
         return DROPPED_ATTRIBUTES
     if getattr(run, field) is None:
         return Gap("missing_data", f"no {what} was captured", remedy)
@@ -121,8 +125,7 @@ def _estimated_cost(run: Facts) -> Gap | None:
     if gap := _model_calls(run):
         return gap
     usd, unpriced, uncounted = run.cost_estimate
-    if any(call.span.dropped_attributes for call in run.model_calls):
-        # The model's name, its cached tokens or its reported cost may be among them.
+    if any(call.span.dropped_attributes for call in (*unpriced, *uncounted)):
         return DROPPED_ATTRIBUTES
     if unpriced:
         why = f"no price is known for the model of {len(unpriced):,} of {len(run.model_calls):,} model calls"
@@ -133,13 +136,6 @@ def _estimated_cost(run: Facts) -> Gap | None:
         share = f"{len(uncounted):,} of {len(run.model_calls):,} model calls"
         return Gap("partial_usage", f"the estimated cost is a lower bound: it leaves out {share}", _REPORT_USAGE)
     return None
-
-
-def _may_lack_cached_tokens(span: Span) -> bool:
-    if not span.dropped_attributes:
-        return False
-    response = reader(span).response(span)
-    return response is None or response.usage.input_tokens is None
 
 
 def _tool_calls(run: Facts) -> Gap | None:

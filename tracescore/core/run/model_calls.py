@@ -61,6 +61,13 @@ def calls_left_out(field: str, calls: Sequence[ModelCall], tree: Tree) -> list[M
     return [call for call in lacking if call.span not in covered]
 
 
+def may_lack_cached_tokens(span: Span) -> bool:
+    if not span.dropped_attributes:
+        return False
+    response = reader(span).response(span)
+    return response is None or response.usage.input_tokens is None
+
+
 def _without_twins(layers: dict[Span, list[Span]]) -> dict[Span, list[Span]]:
     """Two instrumentations can record one call side by side. The span that started first is then the wrapper."""
     latest: dict[str, Span] = {}
