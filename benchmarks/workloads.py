@@ -71,6 +71,7 @@ def genai_shape(tools: int, *, failing: bool = False) -> Run:
         history.append(_message("tool", type="tool_call_response", id=call_id, response=result))
     chat(_message("assistant", type="text", content=_text(400)))
     labels = {"outcome": "pass", "tool_loop": "fail" if failing else "pass", "genai_fitness": "pass"}
+    labels |= dict.fromkeys(("tool_errors", "invented_id", "answer", "leak"), "pass")
     return Run([*trace.spans[1:], root], labels)
 
 

@@ -38,3 +38,8 @@ measurements:
       - {name: g, expr: "run.tool_calls.all(c, c.name != c.call_id && c.arguments.service != c.result)"}
       - {name: h, expr: "run.model_calls.exists(c, c.model == c.provider || c.input_tokens < c.output_tokens)"}
       - {name: i, expr: "run.input.contains('a') || run.output.matches('b+') || run.attributes.size() > 99"}
+  - {id: l, version: 1, scorer: tool_errors, ignore: [poll_*]}
+  - {id: m, version: 1, scorer: invented_id, ignore: ["*.batch_id"]}
+  - {id: n, version: 1, scorer: answer, ignore: [send_*]}
+  - {id: o, version: 1, scorer: leak, include: [email, phone], phone_region: US, patterns: {a: "c.*t"}, ignore: [x]}
+  - {id: p, version: 1, scorer: declarative, name: cost, checks: [{name: a, expr: "run.estimated_cost_usd < 0.01"}]}

@@ -4,7 +4,7 @@ from tracescore.scorers.expressions.expression import Expression
 from tracescore.scorers.manifests.measurement import Measurement
 
 _WITHOUT_HISTORY = ("answer", "feedback", "genai_fitness", "outcome", "run_health", "tool_loop", "trace_fitness")
-_WITH_SPANS = ("answer", "genai_fitness", "run_health", "trace_fitness")
+_WITH_SPANS = ("answer", "genai_fitness", "invented_id", "run_health", "trace_fitness")
 _HISTORY_FIELDS = ("history", "earlier_tool_calls")
 
 

@@ -12,14 +12,18 @@ ENTRY_POINTS = "tracescore.scorers"
 
 # Imported on first use, so that a service pays only for the libraries that its manifests need.
 BUILT_IN = {
+    "answer": "tracescore.scorers.builtin.answer:Answer",
     "declarative": "tracescore.scorers.declarative.scorer:Declarative",
     "genai_fitness": "tracescore.scorers.builtin.genai_fitness:GenAIFitness",
     "groundedness": "tracescore.scorers.judge.built_in:Groundedness",
+    "invented_id": "tracescore.scorers.builtin.invented_id:InventedId",
+    "leak": "tracescore.scorers.builtin.leak:Leak",
     "llm_judge": "tracescore.scorers.judge.scorer:LlmJudge",
     "outcome": "tracescore.scorers.builtin.outcome:Outcome",
     "run_health": "tracescore.scorers.builtin.run_health:RunHealth",
     "task_adherence": "tracescore.scorers.judge.built_in:TaskAdherence",
     "tool_arguments": "tracescore.scorers.builtin.tool_arguments:ToolArguments",
+    "tool_errors": "tracescore.scorers.builtin.tool_errors:ToolErrors",
     "tool_input_accuracy": "tracescore.scorers.judge.built_in:ToolInputAccuracy",
     "tool_loop": "tracescore.scorers.builtin.tool_loop:ToolLoop",
     "tool_policy": "tracescore.scorers.builtin.tool_policy:ToolPolicy",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from tracescore.common.text import storable
+from tracescore.core.calls import ToolCall
 from tracescore.core.run import Gap
 from tracescore.core.score import Verdict
 
@@ -22,6 +23,10 @@ def listed(phrases: Iterable[str], separator: str = ", ") -> str:
 
 def skip_for(gap: Gap) -> Verdict:
     return Verdict.skipped(f"{gap.why}; to fix: {gap.remedy}", reason=gap.reason)
+
+
+def call_at(index: int, call: ToolCall) -> str:
+    return f"call {index + 1:,} ({tool_name(call.name)})"
 
 
 def tool_name(name: str) -> str:

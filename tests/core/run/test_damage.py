@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,9 @@ def expression(source):
 def rules_at_the_edge(run):
     """Rules that the whole run only just keeps or only just breaks."""
     names = [call.name for call in run.tool_calls]
-    yield {"scorer": "outcome"}
+    yield from ({"scorer": name} for name in ("outcome", "tool_errors", "invented_id", "answer", "leak"))
+    if word := re.search(r"\w+\W*$", run.output or ""):
+        yield {"scorer": "leak", "patterns": {"last word": re.sub(r"\W", "", word[0])}}
     yield policy(tool="never_called", forbid=True)
     yield {"scorer": "trajectory", "mode": "exact", "expected": names}
     yield expression(f"run.tool_calls.size() == {len(names)}")
@@ -41,7 +44,7 @@ def rules_at_the_edge(run):
         yield policy(tool=name, requires="never_called")
         yield from (policy(tool=name, requires=other) for other in set(names) - {name})
         yield expression(f"run.tool_calls.exists(call, call.name == {json.dumps(name)})")
-    for field in ("input_tokens", "output_tokens", "cost_usd"):
+    for field in ("input_tokens", "output_tokens", "cost_usd", "estimated_cost_usd"):
         if total := getattr(run, field):
             yield from (expression(f"run.{field} {sign} {total:.12f}") for sign in ("<", ">="))
     for field in ("input", "output"):

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
+from support.dialogues import calls, last_turn, says, user
 from support.scoring import run_calling
-from support.telemetry import fullsend_trace, genai_trace
+from support.telemetry import fullsend_trace
 from tracescore.scorers.engine.scoring import score_inline
 from tracescore.scorers.manifests.manifest_set import Manifests
 
@@ -13,8 +14,11 @@ from tracescore.scorers.manifests.manifest_set import Manifests
     ("run", "names"),
     [
         (fullsend_trace(tools=9).run(), "trace_fitness run_health outcome"),
-        (genai_trace().run(), "outcome tool_loop genai_fitness"),
-        (genai_trace(tools=()).run(), "outcome genai_fitness"),
+        (
+            last_turn(user("Well?"), *calls("get_status"), says("Fine.")),
+            "outcome tool_loop genai_fitness tool_errors invented_id answer leak",
+        ),
+        (last_turn(user("Well?"), says("Fine.")), "outcome genai_fitness answer leak"),
         (run_calling(*["get"] * 9), "outcome genai_fitness"),
     ],
     ids=["fullsend", "content", "no tools", "no content"],
@@ -28,4 +32,4 @@ def test_a_healthy_run_gets_only_passes_and_at_once(run, names):
 def test_it_loads_no_heavy_library():
     code = f"import sys; from {Manifests.__module__} import Manifests; Manifests.load(None); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"cel_expr_python", "jsonschema", "re2"} & set(modules)
+    assert not {"cel_expr_python", "jsonschema", "re2", "genai_prices", "phonenumbers", "stdnum"} & set(modules)
