@@ -1,8 +1,9 @@
-"""An operations agent with a scripted model, traced by the real OpenTelemetry SDK in the GenAI conventions."""
+"""Two agents with a scripted model, traced by the real OpenTelemetry SDK in the GenAI conventions."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -11,7 +12,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
-AGENT_NAME = "ops-agent"
+AGENT_NAME, SUPPORT_AGENT_NAME = "ops-agent", "support-agent"
 MODEL = "scripted-model"
 
 
@@ -20,6 +21,7 @@ class Scenario(NamedTuple):
     tools: tuple[str, ...]
     answer: str | None
     """None when the model call fails instead."""
+    arguments: Mapping[str, str] = {"service": "checkout"}
 
 
 SCENARIOS = {
@@ -31,8 +33,21 @@ SCENARIOS = {
     "looping": Scenario("Watch checkout.", ("get_status",) * 5, "Checkout is still slow."),
     "crashing": Scenario("Is checkout healthy?", ("get_status",), None),
 }
-_RESULTS = {"get_status": "p95 latency 2.3 s", "request_approval": "approved", "restart_service": "restarted"}
-_ARGUMENTS = {"service": "checkout"}
+CONVERSATION = (
+    Scenario("Where is order A-48213?", ("look_up_order",), "It left our warehouse today.", {"order_id": "A-48213"}),
+    # The parcel's id comes from the result in the turn before.
+    Scenario("When will it arrive?", ("track_parcel",), "On Thursday.", {"parcel_id": "PX-771204"}),
+    # Nobody gave the agent this id.
+    Scenario("And my other order?", ("look_up_order",), "That has left too.", {"order_id": "A-12345"}),
+)
+_RESULTS = {
+    "get_status": "p95 latency 2.3 s",
+    "request_approval": "approved",
+    "restart_service": "restarted",
+    "look_up_order": "shipped in parcel PX-771204",
+    "track_parcel": "arrives on Thursday",
+}
+_INSTRUCTIONS = json.dumps([{"type": "text", "content": "Use the tools, and answer briefly."}])
 
 
 class SampleAgent:
@@ -48,31 +63,46 @@ class SampleAgent:
         with self.running(scenario) as trace_id:
             return trace_id
 
-    @contextmanager
-    def running(self, scenario: Scenario) -> Iterator[str]:
+    def running(self, scenario: Scenario) -> AbstractContextManager[str]:
         """Pauses after the tool calls have been exported, with the run still open."""
-        messages = [_message("user", type="text", content=scenario.request)]
-        with self._span("invoke_agent", AGENT_NAME, {"gen_ai.agent.name": AGENT_NAME}) as root:
-            for number, tool in enumerate(scenario.tools):
-                self._use_tool(messages, tool, f"call-{number}")
-            self._provider.force_flush()
-            yield f"{root.get_span_context().trace_id:032x}"
-            answer = _message("assistant", type="text", content=scenario.answer) if scenario.answer else None
-            self._chat(messages, answer, "stop")
-            if answer is None:
-                _fail(root)
-        self._provider.force_flush()
+        return self._turn(scenario, [], {"gen_ai.agent.name": AGENT_NAME})
+
+    def converse(self, turns: Sequence[Scenario]) -> Iterator[str]:
+        """Gives each turn's trace id once that turn has ended."""
+        messages: list[dict[str, Any]] = []
+        attributes = {"gen_ai.agent.name": SUPPORT_AGENT_NAME, "gen_ai.conversation.id": f"chat-{uuid.uuid4().hex[:8]}"}
+        for scenario in turns:
+            with self._turn(scenario, messages, attributes) as trace_id:
+                pass
+            yield trace_id
 
     def close(self) -> None:
         self._provider.shutdown()
 
-    def _use_tool(self, messages: list[dict[str, Any]], tool: str, call_id: str) -> None:
-        request = _message("assistant", type="tool_call", id=call_id, name=tool, arguments=_ARGUMENTS)
+    @contextmanager
+    def _turn(self, scenario: Scenario, messages: list[dict[str, Any]], attributes: dict[str, str]) -> Iterator[str]:
+        messages.append(_message("user", type="text", content=scenario.request))
+        with self._span("invoke_agent", attributes["gen_ai.agent.name"], attributes) as root:
+            for tool in scenario.tools:
+                self._use_tool(messages, tool, dict(scenario.arguments))
+            self._provider.force_flush()
+            yield f"{root.get_span_context().trace_id:032x}"
+            answer = _message("assistant", type="text", content=scenario.answer) if scenario.answer else None
+            self._chat(messages, answer, "stop")
+            if answer:
+                messages.append(answer)
+            else:
+                _fail(root)
+        self._provider.force_flush()
+
+    def _use_tool(self, messages: list[dict[str, Any]], tool: str, arguments: dict[str, str]) -> None:
+        call_id = f"call-{len(messages) // 2}"
+        request = _message("assistant", type="tool_call", id=call_id, name=tool, arguments=arguments)
         self._chat(messages, request, "tool_call")
         attributes = {
             "gen_ai.tool.name": tool,
             "gen_ai.tool.call.id": call_id,
-            "gen_ai.tool.call.arguments": json.dumps(_ARGUMENTS),
+            "gen_ai.tool.call.arguments": json.dumps(arguments),
             "gen_ai.tool.call.result": _RESULTS[tool],
         }
         with self._span("execute_tool", tool, attributes):
@@ -81,6 +111,7 @@ class SampleAgent:
     def _chat(self, messages: list[dict[str, Any]], reply: dict[str, Any] | None, finish_reason: str) -> None:
         sent = json.dumps(messages)
         attributes = {"gen_ai.provider.name": "scripted", "gen_ai.request.model": MODEL, "gen_ai.input.messages": sent}
+        attributes["gen_ai.system_instructions"] = _INSTRUCTIONS
         with self._span("chat", MODEL, attributes, SpanKind.CLIENT) as span:
             if reply is None:
                 _fail(span)

@@ -1,10 +1,9 @@
 """`tracescore demo`."""
 
-import itertools
 import os
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -14,7 +13,7 @@ from tracescore.cli.running import running
 from tracescore.cli.shared import SCORE_HEADING, listen_options, score_line
 from tracescore.common.logs import configure_logging
 from tracescore.core.score import Score
-from tracescore.demo.agent import SCENARIOS, SampleAgent
+from tracescore.demo.agent import CONVERSATION, SCENARIOS, SampleAgent
 from tracescore.service.service import Service
 from tracescore.service.settings import load_settings
 
@@ -40,14 +39,19 @@ def command(**flags: object) -> None:
             click.echo(f"Page       http://{service.admin}/", err=True)
             click.echo(f"Spans in   {service.grpc} (gRPC), http://{service.http}/v1/traces", err=True)
             click.echo(f"Metrics    http://{service.admin}/metrics", err=True)
-            click.echo("A sample agent is at work, and now and then it misbehaves. Press Ctrl-C to stop.\n", err=True)
+            click.echo("Two sample agents are at work, and now and then they err. Press Ctrl-C to stop.\n", err=True)
             click.echo(SCORE_HEADING)
             agent = SampleAgent(f"http://{service.http}")
-            for count, scenario in enumerate(itertools.cycle(SCENARIOS.values()), 1):
-                agent.run(scenario)
-                if wait(FIRST_PAUSE if count < len(SCENARIOS) else LATER_PAUSE):
+            for count, _ in enumerate(_endless_runs(agent), 1):
+                if wait(FIRST_PAUSE if count < len(SCENARIOS) + len(CONVERSATION) else LATER_PAUSE):
                     break
             agent.close()
+
+
+def _endless_runs(agent: SampleAgent) -> Iterator[str]:
+    while True:
+        yield from map(agent.run, SCENARIOS.values())
+        yield from agent.converse(CONVERSATION)
 
 
 def _print_scores(scores: Sequence[Score]) -> None:
