@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import func, select
 
+from support.chats import FEW_CALLS, VERIFY_FIRST, chat, delegate, turn
 from support.commands import tracescore
 from support.judge import completion
 from support.old_ledger import restore_old_ledger
@@ -85,7 +86,7 @@ def test_with_no_passes_kept_there_are_bounds_but_no_rate(traffic, backtest):
     item = only_item(done)
     assert (item["pass_rate"], item["high"], item["newly_passing"]) == (None, 1, 25)
     assert 0.2 < item["low"] < 0.25
-    assert "No kept run stands for 75% of the runs" in done.stderr
+    assert "Nothing that was kept stands for 75 runs" in done.stderr
 
 
 def test_it_says_when_older_runs_were_deleted(traffic, backtest):
@@ -109,6 +110,61 @@ def test_of_two_measurements_with_one_name_the_worse_counts(traffic, backtest):
     traffic(["new", "old"], keep_runs_sample=1)
     item = only_item(backtest(manifest(forbid("new"), forbid("old")), "--json"))
     assert (item["failed"], item["passed"], item["newly_failing"], item["newly_passing"]) == (2, 0, 1, 0)
+
+
+def talk(service, traces):
+    for trace in traces:
+        service.send(trace)
+    service.wait(30)
+    service.wait(30)
+
+
+@pytest.mark.parametrize(
+    ("today", "wanted"),
+    [
+        (VERIFY_FIRST | {"rules": [{"tool": "wipe", "requires": {"tool": "verify"}}]}, (0, 1, 0)),
+        ({"scorer": "outcome"}, (0, 0, 1)),
+    ],
+)
+def test_a_kept_turn_is_judged_with_its_history_or_skips_without_it(pipeline, backtest, today, wanted):
+    service = pipeline(manifest(today, forbid("refund")), settings={"keep_runs_sample": 0})
+    talk(service, chat("a", "verify", "refund"))
+    item = only_item(backtest(manifest(VERIFY_FIRST), "--json"))
+    assert (item["failed"], item["passed"], item["skipped"]) == wanted
+
+
+def test_a_conversation_is_scored_once_on_its_last_turn(pipeline, backtest):
+    service = pipeline(manifest(FEW_CALLS, conversation={"idle": "20s"}), settings={"keep_runs_sample": 1})
+    talk(service, [*chat("a", "x", "x", "x"), *chat("b", "x", "x"), *chat("c", "x", "")])
+    looser = FEW_CALLS | {"checks": [{"name": "few", "expr": "run.tool_calls.size() <= 2"}]}
+    item = only_item(backtest(manifest(looser), "--json"))
+    assert (item["passed"], item["failed"], item["newly_passing"], item["pass_rate"]) == (2, 1, 1, 2 / 3)
+
+
+def test_a_conversation_is_made_of_stored_turns_if_it_was_not_scored_as_one(pipeline, backtest):
+    service = pipeline(manifest(VERIFY_FIRST), settings={"keep_runs_sample": 1})
+    talk(service, [*chat("a", "x", "x"), *chat("b", "x", "")])
+    item = only_item(backtest(manifest(FEW_CALLS), "--json"))
+    assert (item["passed"], item["failed"], item["skipped"]) == (1, 1, 0)
+
+
+def test_turns_that_were_kept_only_as_a_conversations_end_give_no_rate_for_runs(pipeline, backtest):
+    today = manifest(FEW_CALLS, forbid("old"), conversation={"idle": "20s"})
+    talk(pipeline(today, settings={"keep_runs_sample": 0}), [turn("a", 0, "new", "new"), turn("b", 0, "old")])
+    done = backtest(manifest(forbid("new")), "--json")
+    assert (only_item(done)["passed"], only_item(done)["pass_rate"]) == (1, None)
+    assert "stands for 1 run of" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("today", "new", "wanted"), [(True, True, "failed"), (True, False, "passed"), (False, True, "skipped")]
+)
+def test_delegates_count_if_the_new_manifest_says_so_and_they_were_stored(pipeline, backtest, today, new, wanted):
+    service = pipeline(manifest(forbid("old"), include_delegates=today), settings={"keep_runs_sample": 1})
+    caller = turn(None, 0, "ask_billing")
+    talk(service, [caller, delegate(caller, "new")])
+    item = only_item(backtest(manifest(forbid("new"), include_delegates=new), "--json", "--agent", "support"))
+    assert item[wanted] == 1
 
 
 def test_judge_calls_are_announced_and_the_count_is_right(traffic, backtest, stand_in):

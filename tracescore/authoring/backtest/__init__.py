@@ -3,12 +3,13 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
+from tracescore.authoring.backtest.context import as_read_by, conversation_ending_with
 from tracescore.authoring.backtest.tally import Report, Tally
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
 from tracescore.core.run import Run
+from tracescore.core.run.conversation import Conversation
 from tracescore.core.score import Score, Verdict
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
@@ -66,14 +67,20 @@ class Backtest:
             yield started.popleft(), scores
 
     def _to_score(self, kept: SampledRun, tally: Tally) -> Iterator[tuple[Run, Manifest]]:
-        run = self._ledger.kept_runs.get(*kept.key)
+        run = self._ledger.kept_run(*kept.key)
         if run is None:
             return  # The service has just deleted it.
         manifest = self._manifests.for_run(run)
-        tally.add_run(kept, has_manifest=manifest is not None)
-        if manifest:
-            # Late spans are counted and not kept, so a run that had some is now known to lack them.
-            yield replace(run, incomplete=True) if kept.has_late_spans else run, manifest
+        if manifest is None:
+            tally.add_unscored(kept)
+            return
+        tally.add_run(kept, is_whole=not isinstance(run, Conversation))
+        if not isinstance(run, Conversation):
+            run = as_read_by(manifest, run)
+            yield run, manifest
+        if manifest.scores_conversations and run.conversation_id and kept.is_last_turn:
+            whole = self._ledger.kept_runs.conversation(*kept.key)
+            yield conversation_ending_with(run, whole, late=kept.has_late_spans), manifest
 
 
 class _JudgeCallCounter(ScorerPool):

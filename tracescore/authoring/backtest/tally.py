@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import TypedDict
 
 from tracescore.analysis.weighted_rates import WeightedCount, unaccounted, weighted_interval
-from tracescore.core.score import Label, Score
+from tracescore.core.score import Label, Scope, Score
 from tracescore.scorers.wording import counted, listed
 from tracescore.store.ledger.kept_sample import SampledRun, agent_key
 from tracescore.store.ledger.score_counts import UNNAMED
@@ -68,6 +68,7 @@ class _Weights:
 
 @dataclass
 class _Measurement:
+    scope: Scope
     labels: Counter[Label] = field(default_factory=Counter)
     changes: Counter[Label] = field(default_factory=Counter)
     """By the new label."""
@@ -87,44 +88,54 @@ class _Measurement:
                     Example(trace_id=trace_id, span_id=span_id, was=was, label=label, explanation=score.explanation)
                 )
 
+    def item(self, agent: str, name: str, heaviest: float, unseen: float) -> Item:
+        passed, failed = self.weights[Label.PASS], self.weights[Label.FAIL]
+        low, high = weighted_interval(
+            passed.count, failed.count, max(heaviest, passed.heaviest, failed.heaviest), unseen
+        )
+        decided = passed.count.total + failed.count.total
+        return Item(
+            agent=agent,
+            name=name,
+            pass_rate=passed.count.total / decided if decided and unseen <= _MOST_UNSEEN * (decided + unseen) else None,
+            low=low,
+            high=high,
+            newly_failing=self.changes[Label.FAIL],
+            newly_passing=self.changes[Label.PASS],
+            passed=self.labels[Label.PASS],
+            failed=self.labels[Label.FAIL],
+            skipped=self.labels[Label.SKIP],
+            errors=self.labels[Label.ERROR],
+            examples=sorted(self.examples, key=lambda example: example["label"]),
+        )
+
+
+@dataclass
+class _Sample:
+    """The kept ones of an agent's runs, or of its conversations."""
+
+    by_chance: _Weights = field(default_factory=_Weights)
+    by_chance_count: int = 0
+    unusable: float = 0.0
+    """The weight of those that were kept, but not in a form that can be scored."""
+
+    def add(self, kept: SampledRun, *, usable: bool = True) -> None:
+        if kept.chance and not usable:
+            self.unusable += 1 / kept.chance
+        if kept.chance and kept.chance < 1:
+            self.by_chance_count += 1
+            self.by_chance.add(kept.key[0], 1 / kept.chance)
+
+    def unseen(self, unkept: int) -> float:
+        """For how many no kept run stands."""
+        return self.unusable + unaccounted(unkept + self.by_chance_count, self.by_chance.count, self.by_chance.heaviest)
+
 
 @dataclass
 class _Agent:
     name: str
-    certain: int = 0
-    """Runs that were sure to be kept."""
-    sampled: _Weights = field(default_factory=_Weights)
-    sampled_runs: int = 0
-    measurements: defaultdict[str, _Measurement] = field(default_factory=lambda: defaultdict(_Measurement))
-
-    def unseen(self, unkept: int) -> float:
-        """The share of its runs for which no kept run stands."""
-        missing = unaccounted(unkept + self.sampled_runs, self.sampled.count, self.sampled.heaviest)
-        return missing / (self.certain + self.sampled_runs + unkept) if missing else 0.0
-
-    def items(self, unseen: float) -> Iterator[Item]:
-        seen = self.certain + self.sampled.count.total
-        for name, each in self.measurements.items():
-            passed, failed = each.weights[Label.PASS], each.weights[Label.FAIL]
-            heaviest = max(self.sampled.heaviest, passed.heaviest, failed.heaviest)
-            unseen_runs = seen * unseen / (1 - unseen) if seen else 0.0
-            low, high = weighted_interval(passed.count, failed.count, heaviest, unseen_runs)
-            decided = passed.count.total + failed.count.total
-            is_known = decided and unseen_runs <= _MOST_UNSEEN * (decided + unseen_runs)
-            yield Item(
-                agent=self.name,
-                name=name,
-                pass_rate=passed.count.total / decided if is_known else None,
-                low=low,
-                high=high,
-                newly_failing=each.changes[Label.FAIL],
-                newly_passing=each.changes[Label.PASS],
-                passed=each.labels[Label.PASS],
-                failed=each.labels[Label.FAIL],
-                skipped=each.labels[Label.SKIP],
-                errors=each.labels[Label.ERROR],
-                examples=sorted(each.examples, key=lambda example: example["label"]),
-            )
+    samples: defaultdict[Scope, _Sample] = field(default_factory=lambda: defaultdict(_Sample))
+    measurements: dict[str, _Measurement] = field(default_factory=dict)
 
 
 class Tally:
@@ -135,40 +146,41 @@ class Tally:
         self._without_manifest = Counter[str]()
         self._runs = self._without_chance = self._with_late_spans = 0
 
-    def add_run(self, kept: SampledRun, *, has_manifest: bool) -> None:
-        if not has_manifest:
-            self._without_manifest[kept.agent] += 1
-            return
+    def add_unscored(self, kept: SampledRun) -> None:
+        self._without_manifest[kept.agent] += 1
+
+    def add_run(self, kept: SampledRun, *, is_whole: bool) -> None:
+        """One that is not whole was kept only as the end of a conversation."""
         agent = self._agents.setdefault(agent_key(kept.agent), _Agent(kept.agent or UNNAMED))
         self._runs += 1
         self._with_late_spans += kept.has_late_spans
-        if not kept.chance:
-            self._without_chance += 1
-        elif kept.chance == 1:
-            agent.certain += 1
-        else:
-            agent.sampled_runs += 1
-            agent.sampled.add(kept.key[0], 1 / kept.chance)
+        self._without_chance += not kept.chance
+        agent.samples[Scope.RUN].add(kept, usable=is_whole)
+        if kept.is_last_turn:
+            agent.samples[Scope.CONVERSATION].add(kept)
 
     def add_scores(self, kept: SampledRun, scores: Sequence[Score]) -> None:
         """Of measurements that share a name, the one with the worst label counts."""
         by_name: dict[str, Score] = {}
         for score in scores:
             by_name[score.name] = min(by_name.get(score.name, score), score, key=lambda s: _WORST_FIRST.index(s.label))
+        measurements = self._agents[agent_key(kept.agent)].measurements
         for name, score in by_name.items():
-            self._agents[agent_key(kept.agent)].measurements[name].add(kept, score)
+            measurements.setdefault(name, _Measurement(score.scope)).add(kept, score)
 
-    def report(self, unkept: Mapping[str, int], deleted_before: float | None) -> Report:
-        items, notes = list[Item](), list(self._notes(deleted_before))
+    def report(self, unkept: Mapping[tuple[str, Scope], int], deleted_before: float | None) -> Report:
+        items, notes = list[Item](), dict.fromkeys(self._notes(deleted_before))
         for key, agent in sorted(self._agents.items()):
-            unseen = agent.unseen(unkept.get(key, 0))
-            items += agent.items(unseen)
-            if unseen:
-                notes.append(
-                    f"No kept run stands for {unseen:.0%} of the runs of '{agent.name}', so the intervals allow for "
-                    "any result on those. Too few runs that passed were kept: raise keep_runs_sample."
-                )
-        return Report(items=items, kept_runs=self._runs, notes=notes)
+            for name, measurement in agent.measurements.items():
+                sample = agent.samples[measurement.scope]
+                unseen = sample.unseen(unkept.get((key, measurement.scope), 0))
+                items.append(measurement.item(agent.name, name, sample.by_chance.heaviest, unseen))
+                if unseen:
+                    notes.setdefault(
+                        f"Nothing that was kept stands for {counted(round(unseen), measurement.scope)} of "
+                        f"'{agent.name}', so the intervals allow for any result on those. Raise keep_runs_sample."
+                    )
+        return Report(items=items, kept_runs=self._runs, notes=list(notes))
 
     def _notes(self, deleted_before: float | None) -> Iterator[str]:
         if deleted_before is not None:

@@ -13,6 +13,7 @@ from tracescore.authoring.draft.traffic import Traffic
 from tracescore.common.errors import UserError
 from tracescore.core.run import Run
 from tracescore.core.run.packing import pack_run, unpack_run
+from tracescore.scorers.engine.linking import link_runs
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
@@ -40,7 +41,11 @@ def draft_manifest(examples: Iterable[Example], pool: ScorerPool, progress: Call
         proposals = propose(traffic)
         [manifest] = Manifests.parse({Path("draft.yaml"): manifest_text(traffic, proposals).encode()})
         results: Results = defaultdict(Counter)
-        for _, scores in score_runs(((run, manifest) for run in _spooled(spool, traffic.runs, progress)), pool):
+        runs = _spooled(spool, traffic.runs, progress)
+        # Kept runs are only some of their conversations' turns, and carry their own history.
+        if traffic.failed_runs is None:
+            runs = (run for run, _ in link_runs(runs, lambda _: manifest))
+        for _, scores in score_runs(((run, manifest) for run in runs), pool):
             for score in scores:
                 results[score.name][score.label, score.reason] += 1
     return manifest_text(traffic, proposals, results)

@@ -11,6 +11,7 @@ from tracescore.authoring.draft import Example, draft_manifest
 from tracescore.cli.progress import Bar, progress
 from tracescore.cli.shared import config_option, data_dir_option, since_option, warn
 from tracescore.common.errors import UserError
+from tracescore.core.run.conversation import Conversation
 from tracescore.core.score import Label
 from tracescore.receiver.files import read_runs
 from tracescore.scorers.engine.pool import ScorerPool
@@ -58,5 +59,6 @@ def _from_ledger(
         failed = set(ledger.kept_runs.find(KeptRunFilter(agent, Label.FAIL.value, since=since)))
         for done, key in enumerate(keys):
             bar.update(done, len(keys))
-            if run := ledger.kept_runs.get(*key):
+            # Of a whole conversation, only its last root is a span.
+            if (run := ledger.kept_run(*key)) and not isinstance(run, Conversation):
                 yield Example(run, key in failed)

@@ -3,7 +3,6 @@
 import json
 import time
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -12,23 +11,10 @@ from tracescore.cli.progress import progress
 from tracescore.cli.shared import config_option, data_dir_option, parse_moment, since_option, warn
 from tracescore.cli.stores import open_ledger
 from tracescore.common.errors import UserError
-from tracescore.core.run import Run
 from tracescore.core.score import Label
 from tracescore.gate.freezing import frozen_documents
 from tracescore.gate.settings import CASE_ATTRIBUTE
-from tracescore.store.ledger import Ledger
-from tracescore.store.ledger.history import HistoryReader
 from tracescore.store.ledger.kept_runs import KeptRunFilter
-
-
-def _kept_run(ledger: Ledger, trace_id: str, span_id: str) -> Run | None:
-    run = ledger.kept_runs.get(trace_id, span_id)
-    if run and ledger.version >= 2:
-        run = HistoryReader(ledger.turns).completed(run)
-    # Late spans are counted and not kept, so a run that had some is now known to lack them.
-    if run and ledger.version >= 2 and (recorded := ledger.runs.get(trace_id, span_id)) and recorded.late_spans:
-        return replace(run, incomplete=True)
-    return run
 
 
 @click.command("freeze")
@@ -60,7 +46,7 @@ def command(
         keys = ledger.kept_runs.find(KeptRunFilter(agent, label, measurement, since, until))[-(limit or 0) :]
         frozen = 0
         # A running service may prune a run between the two reads.
-        for frozen, run in enumerate(filter(None, (_kept_run(ledger, *key) for key in keys)), 1):
+        for frozen, run in enumerate(filter(None, (ledger.kept_run(*key) for key in keys)), 1):
             bar.update(frozen, len(keys))
             conversation = ledger.kept_runs.conversation(run.trace_id, run.span_id) if ledger.version >= 2 else None
             for document in frozen_documents(run, case_attribute, conversation):

@@ -4,12 +4,13 @@ Sharing a database lets a run's scores, its deliveries and the fact that it is c
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
+from tracescore.core.run import Run
 from tracescore.core.score import RunKey, Score
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.store.database import Database, Transaction
@@ -17,6 +18,7 @@ from tracescore.store.ledger.closed_traces import ClosedTraces
 from tracescore.store.ledger.conversations import Activity, IdleConversation, OpenConversations
 from tracescore.store.ledger.digests import Digests
 from tracescore.store.ledger.fleet import Fleet, Replica, SingleProcess
+from tracescore.store.ledger.history import HistoryReader
 from tracescore.store.ledger.jobs import Jobs, NewJob
 from tracescore.store.ledger.judge_usage import JudgeUsage
 from tracescore.store.ledger.kept_runs import KeptRun, KeptRuns
@@ -134,6 +136,15 @@ class Ledger:
             self.scores.add(transaction, new, known | new_times, now)
             self.outbox.add(transaction, destinations, new, now)
         return Committed(new, newly_late_runs, refused_turns)
+
+    def kept_run(self, trace_id: str, span_id: str) -> Run | None:
+        """A kept run to be scored again, with what has become known of it since. It works at any `version`."""
+        run = self.kept_runs.get(trace_id, span_id)
+        if run is None or self.version < 2:
+            return run
+        run, recorded = HistoryReader(self.turns).completed(run), self.runs.get(trace_id, span_id)
+        # Late spans are counted and not kept, so a run that had some is now known to lack them.
+        return replace(run, incomplete=True) if recorded and recorded.late_spans else run
 
     def close(self) -> None:
         self.database.close()

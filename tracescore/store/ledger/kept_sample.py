@@ -1,11 +1,12 @@
 """The kept runs as a sample of the scored ones: each with its chance, and how many runs they must stand for."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlalchemy import exists, func, select
 
-from tracescore.core.score import Label, RunKey
+from tracescore.core.score import Label, RunKey, Scope
 from tracescore.store.database import VALUES, Database
 from tracescore.store.ledger.schema import KEPT_RUNS, RUNS, SCORES
 from tracescore.store.ledger.score_counts import UNNAMED
@@ -25,7 +26,7 @@ _HAS_LATER_TURN = exists().where(
 
 
 class SampledRun(NamedTuple):
-    """What the ledger knows of a kept run. `KeptRuns.get` gives the run itself."""
+    """What the ledger knows of a kept run. `Ledger.kept_run` gives the run itself."""
 
     key: RunKey
     agent: str
@@ -33,6 +34,7 @@ class SampledRun(NamedTuple):
     """None if release 0.1.0 scored it."""
     has_late_spans: bool
     is_last_turn: bool
+    """So far. A run with no conversation id is one too."""
     labels: list[tuple[str, Label]]
     """Of its recorded scores, each with the measurement's name."""
 
@@ -56,14 +58,17 @@ class KeptSample:
             self.count: int = count
             self.deleted_before: float | None = None if newest_deleted is None else oldest
             """If older runs of the period were kept and have been deleted, the time at which the sample starts."""
-            unkept = select(runs.agent, func.count()).group_by(runs.agent)
             # A run without a root is never kept, and gets nothing but skips.
-            unkept = unkept.where(runs.keep_chance.is_(None), _HAS_KNOWN_CHANCE, runs.span_id != "")
-            rows = transaction.rows(unkept.where(runs.counted_at >= (self.deleted_before or since or 0)))
-        self.unkept: dict[str, int] = {}
-        """How many runs were scored and not kept, by `agent_key`."""
-        for agent, number in rows:
-            self.unkept[agent_key(agent)] = self.unkept.get(agent_key(agent), 0) + number
+            unkept = select(runs.agent, func.count(), func.count().filter(~_HAS_LATER_TURN)).where(
+                runs.keep_chance.is_(None), _HAS_KNOWN_CHANCE, runs.span_id != ""
+            )
+            start = self.deleted_before or since or 0
+            rows = transaction.rows(unkept.where(runs.counted_at >= start).group_by(runs.agent))
+        self.unkept = Counter[tuple[str, Scope]]()
+        """How many runs, and how many last turns of conversations, were not kept; by `agent_key`."""
+        for agent, all_runs, last_turns in rows:
+            self.unkept[agent_key(agent), Scope.RUN] += all_runs
+            self.unkept[agent_key(agent), Scope.CONVERSATION] += last_turns
         self._wanted = (in_period, KEPT_RUNS.c.id <= (last_id or 0))
 
     def __iter__(self) -> Iterator[SampledRun]:
