@@ -12,6 +12,7 @@ import click
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import command_line
+import conversations
 import cost
 import large_requests
 import latency
@@ -29,6 +30,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "content": cost.runs_with_content,
     "json": cost.otlp_json_runs,
     "genai": cost.genai_runs,
+    "conversations": conversations.turn_cost,
     "peers": peers.compare,
     "latency": latency.past_settle_time,
     "open-runs": open_runs.memory_and_scaling,

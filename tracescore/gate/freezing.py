@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tracescore.core.otlp.document import to_document
@@ -64,7 +64,9 @@ def _carry_context(root: trace_pb2.Span, run: Run, conversation: Conversation | 
         own |= {"gen_ai.conversation.id": run.conversation_id}
         for position in reversed([n for n, pair in enumerate(root.attributes) if pair.key in own]):
             del root.attributes[position]
-        root.attributes.extend(KeyValue(key=key, value={"string_value": text}) for key, text in own.items() if text)
+        root.attributes.extend(
+            KeyValue(key=key, value=AnyValue(string_value=text)) for key, text in own.items() if text
+        )
     if context := CarriedContext.of(run, conversation):
         root.attributes.add(key=CONTEXT_ATTRIBUTE).value.string_value = context.attribute()
 

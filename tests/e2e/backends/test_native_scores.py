@@ -8,6 +8,7 @@ import yaml
 
 from support.backends import Mlflow, Phoenix, Shown, Summary
 from support.cache import python_environment
+from support.chats import FEW_CALLS, chat, manifest_text
 from support.native_scores import open_destination, score_of
 from support.processes import eventually, http
 from support.scripted_model import scripted_model
@@ -254,3 +255,34 @@ def test_versions_judges_errors_and_rootless_scores(site):
         Shown(root, "is it good?", "em-1@2", "error", None, False),
     ]
     assert site.backend.charted_mean(trace.id.hex(), "is it good?") == 0.75, "an error was charted"
+
+
+def test_phoenix_shows_a_conversations_latest_score_on_its_session(backend, request):
+    if not isinstance(backend, Phoenix):
+        pytest.skip("MLflow has no score API for sessions")
+    site = request.getfixturevalue("site")
+    site.service.manifest_path.write_text(manifest_text(FEW_CALLS, conversation={"idle": "3s"}))
+    site.service.env["TRACESCORE_HISTORY_WAIT"] = "0s"
+    site.start(score_spans=False)
+    traces, unknown = chat("chat, 1", "verify", "", "refund"), chat("chat-2", "verify")
+
+    def shown():
+        query = {"session_ids": "chat, 1"}
+        annotations = backend.call("GET", f"/v1/projects/{site.project}/session_annotations", params=query)["data"]
+        return [(each["name"], each["result"]["label"]) for each in annotations]
+
+    site.send(*traces[:2])
+    site.wait_for_delivered(1)
+    assert shown() == [("few", "pass")]
+
+    # Phoenix gets this one without its id, and so has no session for it.
+    site.service.send(site.request(unknown[0]))
+    unknown[0].root.attributes.pop()
+    site.send(traces[2], *unknown)
+    site.wait_for_delivered(3)
+    assert shown() == [("few", "fail")]
+    assert [each.label for trace in (*traces, *unknown) for each in backend.scores(trace.id.hex())] == [
+        "pass",
+        "fail",
+        "pass",
+    ]
