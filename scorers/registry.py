@@ -20,6 +20,7 @@ BUILT_IN = {
     "leak": "tracescore.scorers.builtin.leak:Leak",
     "llm_judge": "tracescore.scorers.judge.scorer:LlmJudge",
     "outcome": "tracescore.scorers.builtin.outcome:Outcome",
+    "resolution": "tracescore.scorers.judge.built_in:Resolution",
     "run_health": "tracescore.scorers.builtin.run_health:RunHealth",
     "task_adherence": "tracescore.scorers.judge.built_in:TaskAdherence",
     "tool_arguments": "tracescore.scorers.builtin.tool_arguments:ToolArguments",

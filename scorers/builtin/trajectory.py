@@ -11,11 +11,11 @@ from tracescore.core.run import Run
 from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Label, Verdict
 from tracescore.scorers.builtin.tools import Glob, Globs, ToolScorer, skip_if_unnamed
-from tracescore.scorers.wording import counted, listed, tool_name
+from tracescore.scorers.wording import counted, listed, skip_for, tool_name
 
 
 class Trajectory(ToolScorer):
-    """Compares the names of the run's tool calls with a list. A call that failed still counts."""
+    """Compares the names of the run's tool calls with a list. A failed call counts, and a denied one does not."""
 
     expected: tuple[Glob, ...] = Field(max_length=200, description="Tool names; each needs a call of its own.")
     mode: Literal["exact", "in_order", "any_order"] = Field(
@@ -34,7 +34,20 @@ class Trajectory(ToolScorer):
         return None if self.mode == "exact" else Label.PASS
 
     def score_calls(self, run: Run) -> Verdict:
-        calls = [call for call in run.tool_calls if not is_one_of(call, self.ignore)]
+        before_pause = run.past.calls_before_pause if run.resumes else []
+        verdict = self._compare([*before_pause, *run.tool_calls])
+        if any(call.ran is None for call in before_pause):
+            without = self._compare([*(call for call in before_pause if call.ran), *run.tool_calls])
+            if without.label is not verdict.label:
+                return Verdict.skipped("a call from before the pause may have been denied", reason="partial_history")
+        if verdict.label is self.certain_label:
+            return verdict
+        if run.paused:
+            return Verdict.skipped("the run waits for a person, and is compared when it resumes", reason="paused")
+        return skip_for(gap) if (gap := run.past.pause_gap) else verdict
+
+    def _compare(self, asked: Sequence[ToolCall]) -> Verdict:
+        calls = [call for call in asked if call.ran is not False and not is_one_of(call, self.ignore)]
         compare = {"exact": _exact, "in_order": _in_order, "any_order": _any_order}[self.mode]
         if miss := compare(self.expected, calls):
             return skip_if_unnamed(calls) or Verdict.failed(miss, reason="wrong_trajectory")

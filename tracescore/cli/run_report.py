@@ -16,6 +16,7 @@ from tracescore.core.run.evidence import FACTS
 from tracescore.receiver.files import runs_in
 from tracescore.scorers.engine.linking import link_runs
 from tracescore.scorers.manifests.manifest_set import DEFAULT_MANIFEST, Manifests
+from tracescore.scorers.wording import counted
 
 _ABSENT = "not captured"
 
@@ -58,6 +59,8 @@ def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
         "cost": _cost(run),
         "calls": f"{len(run.model_calls):,} to models, {len(run.tool_calls):,} to tools",
     }
+    if run.conversation_id or run.history or run.earlier_tool_calls:
+        facts["history"] = _history(run)
     yield from (f"  {name:<11}{value}" for name, value in facts.items())
     yield ""
     yield from (f"  {line}" for line in tree_lines(run))
@@ -72,6 +75,12 @@ def _report_run(run: Run, manifests: Manifests) -> Iterator[str]:
 
 def _outcome(run: Run) -> str:
     return "paused for a person" if run.outcome == "ok" and run.paused else run.outcome
+
+
+def _history(run: Run) -> str:
+    earlier = f"{counted(len(run.history), 'message')} and {counted(len(run.earlier_tool_calls), 'tool call')}"
+    where = f"in conversation {shown(run.conversation_id)}" if run.conversation_id else "with no conversation id"
+    return f"{earlier} before it, {where}{'; it resumes a paused run' if run.resumes else ''}"
 
 
 def _cost(run: Run) -> str:

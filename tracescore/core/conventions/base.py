@@ -114,6 +114,10 @@ class Convention(Dialect, ABC):
         """Whether the span ended in order to wait for a person."""
         return any(map(is_pause, (span.text("error.type"), *span.exceptions[-1:])))
 
+    def may_wait(self, span: Span) -> bool:
+        """Whether it is a tool span that may be of a call that waits for approval, or of one that returned nothing."""
+        return False
+
     def is_resumption(self, span: Span) -> bool:
         """Whether a root, agent or tool span says that its run takes up one that paused."""
         return False

@@ -20,6 +20,7 @@ _AGENT_CHAINS = ("FunctionAgent.run", "ReActAgent.run", "CodeActAgent.run", "Age
 """LlamaIndex's agents, which have the kind CHAIN."""
 _RESPONSES_API = ('{"id":"resp', '{"id": "resp')
 _LANGGRAPH_RESUME = re.compile(r'\{"graph": null, "update": null, "resume": (?!null)|Command\(resume=')
+_OPENAI_AGENTS = "openinference.instrumentation.openai_agents"
 _PYTHON_REPR = re.compile(r"[A-Z]\w{0,80}\(\w{1,80}=")
 _METHOD = re.compile(r"\.(a?run|a?run_stream|_execute_core|kickoff)$")
 
@@ -108,6 +109,11 @@ class OpenInference(GenAI):
         # OpenAI Agents writes a hand-off as a tool span without a tool's name.
         named_so = span.name == "handoff" or span.name.startswith("handoff to ")
         return named_so and span.text(_KIND).upper() == "TOOL" and "tool.name" not in span
+
+    def may_wait(self, span: Span) -> bool:
+        # With content off there is no input either, and every call looks like this.
+        silent = span.role is Role.TOOL and "output.value" not in span and "input.value" in span
+        return silent and span.origin.scope_name == _OPENAI_AGENTS and not (span.failed or span.dropped_attributes)
 
     def is_resumption(self, span: Span) -> bool:
         return bool(_LANGGRAPH_RESUME.match(span.text("input.value"))) or super().is_resumption(span)

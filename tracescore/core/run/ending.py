@@ -62,7 +62,8 @@ class Ending:
     def paused(self) -> bool:
         # A model call after the pause means that the run was resumed.
         since = self.last_model.end_ns if self.last_model else 0
-        return any(span.end_ns >= since and reader(span).is_pause(span) for span in self._spans)
+        last = [span for span in self._spans if span.end_ns >= since]
+        return any(reader(span).is_pause(span) or reader(span).may_wait(span) for span in last)
 
     @property
     def may_hide_pause(self) -> bool:

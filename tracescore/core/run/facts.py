@@ -22,7 +22,7 @@ from tracescore.core.run.first_input import FirstInput
 from tracescore.core.run.history import History
 from tracescore.core.run.model_calls import model_layers, read_model_calls, total_usage
 from tracescore.core.run.prices import Price
-from tracescore.core.run.resuming import marked_unasked, resumes_after, take_up
+from tracescore.core.run.resuming import marked_unasked, resumes_after, take_up, unless_it_ran, without_first_attempts
 from tracescore.core.run.tool_calls import read_tool_calls, with_outcome
 from tracescore.core.run.tool_requests import Requests
 from tracescore.core.run.transcript import Transcript
@@ -229,7 +229,11 @@ class Facts:
     def own_calls(self) -> list[ToolCall]:
         """As this run's own spans show them."""
         tools = [span for span in self.with_role(Role.TOOL) if self.dialect.is_call(span)]
+        if silent := {span for span in tools if reader(span).may_wait(span)}:
+            tools = without_first_attempts(tools, silent, self.own_models)
         calls = read_tool_calls(tools, self.requests, self.tree, self._has_handoff)
+        if silent:
+            calls = [unless_it_ran(call, self.ending) if call.span in silent else call for call in calls]
         calls = [with_outcome(call, self.log_tools, lambda: self.paused) for call in calls]
         return marked_unasked(calls, self.own_models) if tools and not self.dialect.root_name else calls
 

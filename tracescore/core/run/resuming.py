@@ -1,10 +1,14 @@
 """A call that is asked for in one run, and runs in the next once a person has approved it. It counts once."""
 
-from collections.abc import Sequence
+import json
+from bisect import bisect_right
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from tracescore.core.calls import NO_END, ToolCall
+from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Span
+from tracescore.core.run.ending import Ending
 from tracescore.core.run.merging import CALL_KEYS, match
 from tracescore.core.run.turn import Opening, Turn
 
@@ -16,6 +20,26 @@ def resumes_after(opening: Opening, earlier: Sequence[Turn]) -> bool:
 def marked_unasked(calls: list[ToolCall], models: Sequence[Span]) -> list[ToolCall]:
     first_model = models[0].start_ns if models else NO_END
     return [replace(call, unasked=True) if call.span and call.span.start_ns < first_model else call for call in calls]
+
+
+def without_first_attempts(tools: Sequence[Span], silent: Set[Span], models: Sequence[Span]) -> list[Span]:
+    """Where one trace holds the pause and the resumption, a call has a silent span and then a second one."""
+    model_starts = [span.start_ns for span in models]
+    next_start: dict[tuple[str, str, int], int] = {}
+    kept = []
+    for span in reversed(tools):
+        call = reader(span).tool_call(span)
+        key = (call.name, json.dumps(call.arguments, sort_keys=True), bisect_right(model_starts, span.start_ns))
+        if span not in silent or next_start.get(key, 0) < span.end_ns:
+            kept.append(span)
+        next_start[key] = span.start_ns
+    return kept[::-1]
+
+
+def unless_it_ran(call: ToolCall, ending: Ending) -> ToolCall:
+    """For a call whose span has no result. Had it run and returned nothing, the model would be told just that."""
+    waits = call.span and (ending.last_model is None or call.span.end_ns >= ending.last_model.end_ns)
+    return replace(call, ran=False) if waits or call.result not in (None, "", "None", "null") else call
 
 
 def take_up(calls: Sequence[ToolCall], waiting: Sequence[ToolCall]) -> tuple[list[ToolCall], set[int]]:
