@@ -8,5 +8,5 @@ measurements:
     name: approval_before_write
     rules:
       - tool: [restart_*, update_*, delete_*]
-        requires: request_approval
+        requires: {tool: request_approval, within: run}
         reason: state_change_without_approval

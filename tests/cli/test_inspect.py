@@ -40,12 +40,14 @@ def test_a_run_is_shown_as_a_tree_under_its_facts(inspect):
         "  └─ chat small-model  [model]  small-model, 100 in, 10 out",
         "",
         "  whole      spans, outcome, input, output, model_calls, input_tokens, output_tokens, tool_calls,"
-        " tool_arguments, tool_results",
+        " tool_arguments, tool_results, history, earlier_tool_calls",
         "  not whole  cost_usd: no cost was captured",
         "             To fix: use estimated_cost_usd, which prices the tokens, "
         "or record gen_ai.usage.cost on each model span",
         "  not whole  estimated_cost_usd: no price is known for the model of 2 of 2 model calls",
         "             To fix: add the model to the manifest's `prices`",
+        "  not whole  messages: some of the model's replies could not be read",
+        "             To fix: check the framework's instrumentation, which records other content but not this",
         "",
     ]
 
@@ -62,8 +64,8 @@ def test_json_has_the_documented_fields(inspect):
             "cost_usd",
             "estimated_cost_usd",
             "duration_s",
-            "model_calls",
-            "tool_calls",
+            *("conversation_id", "resumes", "model_calls", "tool_calls"),
+            *("earlier_tool_calls", "messages", "history", "resource"),
             "gaps",
         ),
     ]
@@ -75,6 +77,8 @@ def test_json_has_the_documented_fields(inspect):
             "result": "healthy",
             "error": None,
             "ran": True,
+            "data": None,
+            "index": 0,
             "span_id": trace.spans[2].span_id.hex(),
         }
     ]
