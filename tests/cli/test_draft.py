@@ -134,6 +134,16 @@ def test_facts_that_were_not_captured_get_no_rule(draft):
     assert "No budget for tool_calls, input_tokens" in text
 
 
+def test_a_cost_gets_a_budget_in_dollars(draft, failures):
+    def costing(dollars):
+        trace = Trace()
+        trace.chat(trace.agent(), {"gen_ai.usage.cost": dollars}, asked="Hello.", answer="Hello.")
+        return trace
+
+    assert "run.estimated_cost_usd <= 0.13" in draft([costing(0.031)])
+    assert failures([costing(0.2)]) == {("budget", "estimated_cost_usd")}
+
+
 def test_an_agent_without_tools_may_call_none(draft, failures):
     draft([genai_trace(tools=())])
     assert failures([genai_trace()]) == {("allowed_tools", "tool_not_allowed")}

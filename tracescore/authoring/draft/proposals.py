@@ -22,7 +22,14 @@ _RUNS_FOR_AN_ORDERING = 10
 _USUAL_REPEATS = 3
 _WHOLE_SHARE = 0.9
 """One check that skips makes the whole budget skip, so a field that is often partial gets none."""
-_LEAST_BUDGETS = {"tool_calls": 5, "model_calls": 5, "input_tokens": 100, "output_tokens": 100, "duration_s": 30}
+_LEAST_BUDGETS = {
+    "tool_calls": 5,
+    "model_calls": 5,
+    "input_tokens": 100,
+    "output_tokens": 100,
+    "estimated_cost_usd": 0.01,
+    "duration_s": 30,
+}
 _LARGEST_BUDGET = 10**15
 
 
@@ -125,8 +132,12 @@ def _budget(traffic: Traffic) -> Proposal:
 
 def _budget_check(field: str, amount: Amount, headroom: int) -> str:
     most = max(amount.values)
-    wanted = math.ceil(min(max(most * headroom, _LEAST_BUDGETS[field]), _LARGEST_BUDGET))
-    limit = int(Context(prec=2, rounding=ROUND_CEILING).create_decimal(wanted))
+    wanted = min(max(most * headroom, _LEAST_BUDGETS[field]), _LARGEST_BUDGET)
+    limit = Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(wanted)).normalize()
     operand = f"run.{field}.size()" if field.endswith("_calls") else f"run.{field}"
-    seen = f"median {round(median_low(amount.values), 1):,.15g}, most {round(most, 1):,.15g}"
-    return f'    - {{name: {field}, expr: "{operand} <= {limit}"}}  # {seen}'
+    seen = f"median {_figure(median_low(amount.values))}, most {_figure(most)}"
+    return f'    - {{name: {field}, expr: "{operand} <= {limit:f}"}}  # {seen}'
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

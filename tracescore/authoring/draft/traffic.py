@@ -16,6 +16,7 @@ AMOUNTS: dict[str, Fact] = {
     "model_calls": "model_calls",
     "input_tokens": "input_tokens",
     "output_tokens": "output_tokens",
+    "estimated_cost_usd": "estimated_cost_usd",
     "duration_s": "spans",
 }
 """The fields of a run that get a budget, each with the fact that must be whole for it to be exact."""
