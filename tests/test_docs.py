@@ -35,6 +35,7 @@ def test_links(page):
         ("README.md", "--manifests"),
         ("docs/manifests.md", "--manifests"),
         ("docs/judges.md", "--manifests"),
+        ("docs/trying.md", "--manifests"),
         ("docs/configuration.md", "--config"),
         ("docs/destinations.md", "--config"),
     ],
