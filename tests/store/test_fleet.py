@@ -12,7 +12,14 @@ from tracescore.service.retention import Retention
 from tracescore.service.settings import Settings
 from tracescore.service.turn_metrics import TurnMetrics
 from tracescore.store.ledger import Entry, Ledger
-from tracescore.store.ledger.fleet import CHECK_IN_SECONDS, FORGET_SECONDS, LEASE_SECONDS, Replica, ReplicaStatus
+from tracescore.store.ledger.fleet import (
+    CHECK_IN_SECONDS,
+    FORGET_SECONDS,
+    HANDOVER_SECONDS,
+    LEASE_SECONDS,
+    Replica,
+    ReplicaStatus,
+)
 from tracescore.store.ledger.jobs import Jobs, NewJob
 from tracescore.store.ledger.outbox import Outbox
 from tracescore.web.status import Status
@@ -100,3 +107,20 @@ def test_closed_runs_are_remembered_for_as_long_as_they_may_be_read_again(ledger
 def test_fields_that_a_later_release_reports_are_ignored(pair):
     pair[1].check_in((*ReplicaStatus("there"), "new"))
     assert pair[0].reports()[pair[1].name].host == "there"
+
+
+def test_the_fleet_lags_as_its_slowest_replica_does_and_while_one_is_silent(pair, clock):
+    watcher, other = pair
+    other.check_in(ReplicaStatus(kafka_lag=100))
+    watcher.check_in(ReplicaStatus())
+    assert watcher.lag == 100
+    keep_checking_in(watcher, clock, LEASE_SECONDS + 10)
+    assert watcher.lag == pytest.approx(100 + LEASE_SECONDS + 10, abs=CHECK_IN_SECONDS)
+    keep_checking_in(watcher, clock, HANDOVER_SECONDS)
+    assert watcher.lag == 0
+
+
+def test_a_replica_that_stopped_cleanly_is_not_waited_for(pair, clock):
+    pair[1].leave()
+    keep_checking_in(pair[0], clock, 10)
+    assert pair[0].lag == 0
