@@ -203,6 +203,7 @@ def test_an_agent_on_mlflows_own_tracing_gets_its_scores(site, stack):
         "HOME": site.folder,
         "OPENAI_API_KEY": "unused",
         "OPENAI_BASE_URL": model.url,
+        "MLFLOW_TRACKING_URI": site.backend.url,
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_MODEL_CATALOG_URI": "",
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"http://{site.collector.http}/v1/traces",
