@@ -214,13 +214,20 @@ def _tool_results(run: Facts) -> Gap | None:
     return _not_captured(run, "no_tool_results", what, [call.span for call in lacking]) if lacking else None
 
 
-def _messages(run: Facts) -> Gap | None:
+def gap_in_replies(run: Facts) -> Gap | None:
+    """The agent's half of `messages`, for which no later model input need be parsed."""
     if gap := _model_calls(run) if run.model_calls else _spans(run) or _output(run):
         return gap
     own = set(run.own_models[:-1] if ended_on_nothing(run) else run.own_models)
     replied = (call.span for call in run.model_calls if call.span in own and not call.error)
     if unread := [span for span in replied if run.transcript.received(span) is None]:
         return _not_captured(run, "no_messages", "some of the model's replies", unread)
+    return None
+
+
+def _messages(run: Facts) -> Gap | None:
+    if gap := gap_in_replies(run):
+        return gap
     if any(message.role == "user" and message.text is None for message in run.messages):
         return _not_captured(run, "no_messages", "a message of the user", run.own_models)
     return None
