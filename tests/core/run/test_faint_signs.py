@@ -148,3 +148,11 @@ def test_a_failed_last_step_that_lost_its_events_may_have_been_a_pause():
     trace.chat(step, received(request("restart")), start=2, end=3)
 
     assert brief(score_with("outcome", trace.run())) == "skip dropped_attributes"
+
+
+def test_an_output_of_null_is_no_answer():
+    """A LangGraph step whose metadata is cut off reads as an agent, and most steps return nothing."""
+    trace = Trace()
+    trace.chat(trace.span("review", None, {"openinference.span.kind": "AGENT", "output.value": "null"}), answer="Done.")
+
+    assert trace.run().output == "Done."

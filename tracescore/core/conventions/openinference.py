@@ -176,6 +176,8 @@ def _entity(span: Span, side: str, role: str) -> Messages:
         # The output of a span that failed can be its error message.
         return None
     value = _value(span, side)
+    if value == "null":
+        return None  # The function returned nothing.
     return None if isinstance(value, str) and _PYTHON_REPR.match(value) else entity_messages(value, role)
 
 
