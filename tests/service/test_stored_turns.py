@@ -168,3 +168,10 @@ def test_a_clean_stop_does_not_leave_runs_waiting(pipeline):
     service.sweep()
     assert service.waiting.finish_now()
     assert labels(service, traces) == ["pass", "pass"]
+
+
+def test_an_expression_that_reads_history_waits_for_it(pipeline):
+    checks = [{"name": "new", "expr": "run.earlier_tool_calls.size() == 0"}]
+    service = pipeline(manifest_text({"name": "first", "scorer": "declarative", "checks": checks}))
+    send(service, traces := chat("a", "verify", "")[::-1])
+    assert labels(service, traces) == ["fail", "pass"]
