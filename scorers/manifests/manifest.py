@@ -21,7 +21,7 @@ from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.manifests.empty_conditions import why_seldom_true
 from tracescore.scorers.manifests.measurement import Measurement
-from tracescore.scorers.reading import reads_history, reads_spans
+from tracescore.scorers.manifests.reading import reads_history, reads_spans
 from tracescore.scorers.registry import scorer_names
 
 ANY_AGENT = "*"
