@@ -40,7 +40,7 @@ def earlier_turns(run: Run) -> Entries:
 def other_messages(run: Run) -> Entries:
     """What was said between the request and the answer, placed among the run's tool calls."""
     starts = sorted(call.period.latest_start[0] for call in run.tool_calls)
-    entries = [
+    entries: Entries = [
         words | {"tool_calls_so_far": bisect_left(starts, time)}
         for time, message in run.said
         for words in _words(message)
