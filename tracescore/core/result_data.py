@@ -11,14 +11,11 @@ _LONGEST_LITERAL = 20_000
 
 def parsed_result(result: Any) -> Any:
     """None for text that is neither JSON nor a printed Python dict, which is how some frameworks hand one back."""
-    # The dialects' package imports `ToolCall`, which imports this.
-    from tracescore.core.conventions.payloads import json_value
-
     if not isinstance(result, str):
         return result
     with suppress(ValueError, RecursionError):
-        return json_value(json.loads(result))
+        return json.loads(result, parse_constant=str)
     if result.startswith(("{'", "[{'")) and len(result) <= _LONGEST_LITERAL:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return json_value(json.loads(json.dumps(ast.literal_eval(result))))
+            return json.loads(json.dumps(ast.literal_eval(result)), parse_constant=str)
     return None

@@ -2,21 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
+from tracescore.common.lazy import lazy
 from tracescore.core.calls import Message
 from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Span
+from tracescore.core.run.facts import Facts
 from tracescore.core.run.first_input import is_from_user
 from tracescore.core.run.turn import Said
-
-if TYPE_CHECKING:
-    from tracescore.core.run.facts import Facts
 
 _UNKNOWN_WORDS = Message(role="user")
 
 
-def said_in(run: "Facts") -> list[Said]:
+class Dialogue(Facts):
+    """A run's facts, and what was said in it."""
+
+    @lazy
+    def messages(self) -> list[Message]:
+        """All that was said in this run: the user's words, each reply, and the results that the model was handed."""
+        return [said.message for said in self.said]
+
+    @lazy
+    def said(self) -> list[Said]:
+        """The same, with their times."""
+        return _said_in(self)
+
+
+def _said_in(run: Facts) -> list[Said]:
     """The user's messages, the replies of the agent's own models, and the results that were handed back to them."""
     start = run.spans[0].start_ns if run.spans else 0
     said = [*(Said(start, message) for message in _request(run)), *_replies(run)]
@@ -26,7 +38,7 @@ def said_in(run: "Facts") -> list[Said]:
     return said
 
 
-def _request(run: "Facts") -> list[Message]:
+def _request(run: Facts) -> list[Message]:
     messages = list(run.first_input.new)
     if not messages and not run.resumes:
         messages = [_UNKNOWN_WORDS]
@@ -38,7 +50,7 @@ def _request(run: "Facts") -> list[Message]:
     return messages
 
 
-def _replies(run: "Facts") -> Iterator[Said]:
+def _replies(run: Facts) -> Iterator[Said]:
     if not run.own_models and (speaker := run.ending.last_agent or run.root):
         yield from (Said(speaker.end_ns, each) for each in _since("user", run.transcript.received(speaker) or ()))
     calls = {call.span: call for call in run.model_calls}
@@ -53,7 +65,7 @@ def _replies(run: "Facts") -> Iterator[Said]:
         previous = calls[span]
 
 
-def _new_in(run: "Facts", span: Span, user_may_speak: bool) -> list[Message]:
+def _new_in(run: Facts, span: Span, user_may_speak: bool) -> list[Message]:
     """What a later input adds: results, or the user's next words where one run holds several exchanges."""
     sent = run.transcript.sent(span)
     if sent is None:

@@ -13,7 +13,7 @@ _FACTS = (
     *("conversation_id", "resumes"),
 )
 _MODEL_CALL = ("model", "provider", "input_tokens", "output_tokens", "cost_usd", "stopped_for_tools", "error")
-_TOOL_CALL = ("name", "call_id", "arguments", "result", "error", "ran", "data")
+_TOOL_CALL = ("name", "call_id", "arguments", "result", "error", "ran")
 
 
 def run_document(run: Run) -> dict[str, Any]:
@@ -29,7 +29,9 @@ def run_document(run: Run) -> dict[str, Any]:
 
 
 def _tool_calls(calls: list[ToolCall]) -> list[dict[str, Any]]:
-    return [_call(call, _TOOL_CALL) | {"index": index} for index, call in enumerate(calls)]
+    return [
+        _call(call, _TOOL_CALL) | {"data": json_value(call.data), "index": index} for index, call in enumerate(calls)
+    ]
 
 
 def _call(call: ModelCall | ToolCall, fields: tuple[str, ...]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from functools import partial
 from tracescore.core.calls import ModelCall
 from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Role, Span
+from tracescore.core.run.dialogue import Dialogue
 from tracescore.core.run.empty_reply import ended_on_nothing
 from tracescore.core.run.facts import Facts
 from tracescore.core.run.gaps import (
@@ -34,7 +35,7 @@ _RECORD_COST = "use estimated_cost_usd, which prices the tokens, or record gen_a
 _INSTRUMENT_TOOLS = "instrument the tools, so that each call has a span"
 
 
-def find_gap(run: Facts, fact: Fact) -> Gap | None:
+def find_gap(run: Dialogue, fact: Fact) -> Gap | None:
     return _FINDERS[fact](run)
 
 
@@ -225,7 +226,7 @@ def gap_in_replies(run: Facts) -> Gap | None:
     return None
 
 
-def _messages(run: Facts) -> Gap | None:
+def _messages(run: Dialogue) -> Gap | None:
     if gap := gap_in_replies(run):
         return gap
     if any(message.role == "user" and message.text is None for message in run.messages):
@@ -252,7 +253,7 @@ def _capture_remedy(run: Facts, spans: Sequence[Span | None]) -> str:
     return "switch on content capture, and export logs if the framework puts content there"
 
 
-_FINDERS: dict[Fact, Callable[[Facts], Gap | None]] = {
+_FINDERS: dict[Fact, Callable[[Dialogue], Gap | None]] = {
     "spans": _spans,
     "outcome": _outcome,
     "input": _input,

@@ -16,7 +16,6 @@ from tracescore.core.otlp.span import LogRecord, Role, Span
 from tracescore.core.run.conversation_id import conversation_id_of
 from tracescore.core.run.cost import Estimate, estimate_cost
 from tracescore.core.run.delegates import with_delegates
-from tracescore.core.run.dialogue import said_in
 from tracescore.core.run.ending import Ending, last_to_end
 from tracescore.core.run.first_input import FirstInput
 from tracescore.core.run.history import History
@@ -27,7 +26,7 @@ from tracescore.core.run.tool_calls import read_tool_calls, with_outcome
 from tracescore.core.run.tool_requests import Requests
 from tracescore.core.run.transcript import Transcript
 from tracescore.core.run.tree import Tree
-from tracescore.core.run.turn import Opening, Said, Turn
+from tracescore.core.run.turn import Opening, Turn
 
 _START_ORDER = attrgetter("start_ns", "end_ns", "span_id")
 
@@ -151,11 +150,6 @@ class Facts:
         return conversation_id_of(self.root, self.spans, self.conversation_attribute)
 
     @lazy
-    def messages(self) -> list[Message]:
-        """All that was said in this run: the user's words, each reply, and the results that the model was handed."""
-        return [said.message for said in self.said]
-
-    @lazy
     def history(self) -> list[Message]:
         """The messages of the conversation's earlier turns, oldest first, without the system prompt."""
         return self.past.messages
@@ -248,11 +242,7 @@ class Facts:
 
     @lazy
     def past(self) -> History:
-        return History(self)
-
-    @lazy
-    def said(self) -> list[Said]:
-        return said_in(self)
+        return History(self.first_input, self.earlier_turns, self.earlier_turns_partial, self.own_calls, self.log_tools)
 
     @lazy
     def asked_in(self) -> Span | None:

@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tracescore.common.lazy import lazy
 from tracescore.core.calls import Message, ToolCall
-from tracescore.core.run.first_input import is_from_user
+from tracescore.core.run.first_input import FirstInput, is_from_user
 from tracescore.core.run.gaps import Fact, Gap, partial_history
 from tracescore.core.run.merging import MESSAGE_KEYS, interleave, joined, match, match_calls
 from tracescore.core.run.missing_turns import missing_turns
 from tracescore.core.run.resuming import calls_by_turn, resumes_after, take_up
 from tracescore.core.run.tool_calls import with_outcome
 from tracescore.core.run.turn import Turn
-
-if TYPE_CHECKING:
-    from tracescore.core.run.facts import Facts
 
 
 class _Earlier(NamedTuple):
@@ -27,8 +24,17 @@ class _Earlier(NamedTuple):
 class History:
     """Neither source is trusted to be whole when the other shows more than it does."""
 
-    def __init__(self, run: "Facts") -> None:
-        self._run, self._input, self._turns = run, run.first_input, run.earlier_turns
+    def __init__(
+        self,
+        first_input: FirstInput,
+        turns: Sequence[Turn],
+        turns_partial: bool,
+        own_calls: Sequence[ToolCall],
+        log_tools: Sequence[str],
+    ) -> None:
+        self._input, self._turns, self._turns_partial = first_input, turns, turns_partial
+        self._own_calls, self._log_tools = own_calls, log_tools
+        self._resumes = resumes_after(first_input.opening, turns)
 
     @lazy
     def messages(self) -> list[Message]:
@@ -75,7 +81,7 @@ class History:
     @lazy
     def pause_gap(self) -> Gap | None:
         """Why `calls_before_pause` may not be all."""
-        if not self._run.resumes or (self._input.is_readable and any(map(is_from_user, self._input.earlier))):
+        if not self._resumes or (self._input.is_readable and any(map(is_from_user, self._input.earlier))):
             return None
         if self._paused_turns and not self._paused_turns[0].opening.resumes:
             return _gap_in(self._paused_turns, "tool_calls")
@@ -83,10 +89,10 @@ class History:
 
     @lazy
     def _merged(self) -> list[_Earlier]:
-        by_turn, resumes = calls_by_turn(self._turns), self._run.resumes
+        by_turn, resumes = calls_by_turn(self._turns), self._resumes
         first_paused = len(by_turn) - len(self._paused_turns)
         stored = [_Earlier(call, number >= first_paused) for number, calls in enumerate(by_turn) for call in calls]
-        seen = [with_outcome(call, self._run.log_tools, lambda: False) for call in self._input.calls]
+        seen = [with_outcome(call, self._log_tools, lambda: False) for call in self._input.calls]
         pairs = match_calls([each.call for each in stored], seen)
         asked_at = max((place for place, each in enumerate(self._input.earlier) if is_from_user(each)), default=-1)
         shown = []
@@ -111,20 +117,20 @@ class History:
 
     @lazy
     def _waiting_places(self) -> list[int]:
-        if not self._run.resumes:
+        if not self._resumes:
             return []
         return [place for place, each in enumerate(self._merged) if each.before_pause and not each.call.ran]
 
     @lazy
     def _not_taken_up(self) -> list[_Earlier]:
-        taken = take_up(self._run.own_calls, self.waiting)[1] if self.waiting else ()
+        taken = take_up(self._own_calls, self.waiting)[1] if self.waiting else ()
         gone = {self._waiting_places[each] for each in taken}
         return [each for place, each in enumerate(self._merged) if place not in gone]
 
     @lazy
     def _paused_turns(self) -> Sequence[Turn]:
         """The stored turns that this run resumes, one after the other."""
-        turns, first, resumes = self._turns, len(self._turns), self._run.resumes
+        turns, first, resumes = self._turns, len(self._turns), self._resumes
         # After a turn that answered, the one that paused is not stored.
         while first and resumes and (turns[first - 1].paused or turns[first - 1].output is None):
             first -= 1
@@ -138,12 +144,12 @@ class History:
             return False
         stored = sum(not turn.opening.resumes for turn in self._turns)
         # If some turns are not stored, there were more than those that are.
-        return self._input.opening.turns_shown >= stored + self._run.earlier_turns_partial
+        return self._input.opening.turns_shown >= stored + self._turns_partial
 
     @lazy
     def _stored_gap(self) -> Gap | None:
         """Why the stored turns are not all that there were."""
-        if self._run.earlier_turns_partial:
+        if self._turns_partial:
             return partial_history("some earlier turns are not stored, and the model's input does not repeat them")
         if self._turns:
             return missing_turns(self._turns, self._input.opening)

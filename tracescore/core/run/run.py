@@ -1,11 +1,14 @@
 """A run as scorers see it."""
 
 from tracescore.common.lazy import lazy
+from tracescore.core.run.dialogue import Dialogue
 from tracescore.core.run.evidence import FACTS, MISSING_SPANS, Fact, Gap, find_gap
-from tracescore.core.run.facts import Facts
+from tracescore.core.run.gaps import OWN_FACTS
+from tracescore.core.run.turn import Turn
+from tracescore.core.run.turn_making import turn_of
 
 
-class Run(Facts):
+class Run(Dialogue):
     """One run of an agent, in the same terms for every dialect. `None` means "not captured".
 
     A pass needs a fact to be whole, and a fail needs the fault to be there:
@@ -31,6 +34,9 @@ class Run(Facts):
     def tool_calls_missing(self) -> bool:
         """Whether tools were, or may have been, called with neither a span nor a request to show for it."""
         return self.gap("tool_calls") not in (None, MISSING_SPANS)
+
+    def as_turn(self, *, content: bool) -> Turn:
+        return turn_of(self, {fact: gap for fact in OWN_FACTS if (gap := self.gap(fact))}, content=content)
 
     def _find_gap(self, fact: Fact) -> Gap | None:
         return find_gap(self, fact)

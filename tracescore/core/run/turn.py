@@ -1,15 +1,18 @@
 """A run without its spans: what later turns, and the agent that delegated to it, need to know of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from tracescore.core.calls import Message, ToolCall, ToolDefinition
+import msgpack
+
+from tracescore.core.calls import Message, Period, ToolCall, ToolDefinition, ToolRequest, ToolResult
 from tracescore.core.run.ending import Failure
-from tracescore.core.run.gaps import Fact, Gap
+from tracescore.core.run.gaps import OWN_FACTS, Fact, Gap
 
-if TYPE_CHECKING:
-    from tracescore.core.run.run import Run
+Value = TypeVar("Value")
 
 TOTALS = ("input_tokens", "output_tokens", "cost_usd", "estimated_cost_usd")
 
@@ -72,23 +75,68 @@ class Turn:
     """The root span with its short attributes only, as packed records, for a conversation's score to hang on."""
 
     @staticmethod
-    def of(run: "Run", *, content: bool = True) -> "Turn":
+    def of(run: "_Run", *, content: bool = True) -> "Turn":
         """It packs into `MAX_TURN_BYTES` at most. Without `content` it holds no text, argument or result."""
-        from tracescore.core.run.turn_making import turn_of
-
-        return turn_of(run, content=content)
+        return run.as_turn(content=content)
 
     def pack(self) -> bytes:
-        from tracescore.core.run.turn_packing import pack_turn
-
-        return pack_turn(self)
+        """Fields are stored by name, and those at their defaults are left out."""
+        # JSON inside, since arguments and results can hold huge integers and lone surrogates, and MessagePack cannot.
+        text = json.dumps(replace(self, root=b""), default=_by_name, ensure_ascii=False, separators=(",", ":"))
+        return msgpack.packb((text.encode(errors="surrogatepass"), self.root))
 
     @staticmethod
     def unpack(packed: bytes) -> "Turn":
         """Ignores the fields that a later release has added."""
-        from tracescore.core.run.turn_packing import unpack_turn
-
-        return unpack_turn(packed)
+        text, root, *_ = msgpack.unpackb(packed)
+        return _built(
+            Turn,
+            json.loads(text) | {"root": root},
+            opening=lambda stored: _built(Opening, stored),
+            model_calls=tuple,
+            tool_calls=_each(lambda stored: _built(ToolCall, stored, between=_period)),
+            said=_each(lambda stored: Said(stored[0], _message(stored[1]))),
+            documents=tuple,
+            tool_definitions=_each(lambda stored: _built(ToolDefinition, stored)),
+            gaps=lambda stored: {fact: Gap(*gap[:3]) for fact, gap in stored.items() if fact in OWN_FACTS},
+        )
 
     def with_gaps(self, gaps: Mapping[Fact, Gap]) -> "Turn":
         return replace(self, gaps={**gaps, **self.gaps})
+
+
+class _Run(Protocol):
+    """A run holds turns, so this module cannot import it."""
+
+    def as_turn(self, *, content: bool) -> Turn: ...
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {field.name: field.default for field in fields(kind)}
+
+
+def _by_name(value: Any) -> dict[str, Any]:
+    given = ((name, getattr(value, name), default) for name, default in _defaults(value.__class__).items())
+    return {name: item for name, item, default in given if item != default}
+
+
+def _built(kind: Callable[..., Value], stored: dict[str, Any], **readers: Callable[[Any], Any]) -> Value:
+    known = _defaults(kind)
+    return kind(
+        **{name: readers[name](item) if name in readers else item for name, item in stored.items() if name in known}
+    )
+
+
+def _each(read: Callable[[Any], Value]) -> Callable[[list[Any]], tuple[Value, ...]]:
+    return lambda items: tuple(map(read, items))
+
+
+def _message(stored: dict[str, Any]) -> Message:
+    requests, results = _each(lambda each: _built(ToolRequest, each)), _each(lambda each: _built(ToolResult, each))
+    return _built(Message, stored, tool_requests=requests, tool_results=results)
+
+
+def _period(stored: list[Any]) -> Period:
+    start, end, exact, *_ = stored
+    return Period(tuple(start), tuple(end), exact)

@@ -1,6 +1,7 @@
 """Making a `Turn` of a run, within a limit on its size."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -9,8 +10,8 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from tracescore.core.calls import NO_END, Message, ToolCall
 from tracescore.core.otlp.records import pack
 from tracescore.core.otlp.span import Origin, Span
-from tracescore.core.run.gaps import OWN_FACTS, Fact, Gap
-from tracescore.core.run.run import Run
+from tracescore.core.run.dialogue import Dialogue
+from tracescore.core.run.gaps import Fact, Gap
 from tracescore.core.run.turn import TOTALS, Said, Turn
 
 MAX_TURN_BYTES = 256 * 1024
@@ -27,8 +28,8 @@ _NO_CONTENT = Gap("no_content", "turns are stored without content", "set `keep_r
 Value = TypeVar("Value")
 
 
-def turn_of(run: Run, *, content: bool) -> Turn:
-    turn = _whole_turn(run, content)
+def turn_of(run: Dialogue, gaps: Mapping[Fact, Gap], *, content: bool) -> Turn:
+    turn = _whole_turn(run, content).with_gaps(gaps)
     if not content:
         turn = _without_values_over(turn, -1, _NO_CONTENT)
     for longest in _LONGEST_VALUES:
@@ -40,7 +41,7 @@ def turn_of(run: Run, *, content: bool) -> Turn:
     return turn
 
 
-def _whole_turn(run: Run, content: bool) -> Turn:
+def _whole_turn(run: Dialogue, content: bool) -> Turn:
     timed = [run.root] if run.root else run.spans
     end_ns = max((span.end_ns for span in timed), default=0)
     called = dict.fromkeys(call.name for call in run.tool_calls)
@@ -69,7 +70,6 @@ def _whole_turn(run: Run, content: bool) -> Turn:
         instructions=run.instructions,
         documents=tuple(run.documents),
         tool_definitions=tuple(run.tool_definitions[name] for name in called if name in run.tool_definitions),
-        gaps={fact: gap for fact in OWN_FACTS if (gap := run.gap(fact))},
         root=_short_root(run.root, content) if run.root else b"",
     )
 
