@@ -2,14 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from tracescore.common.lazy import lazy
 from tracescore.core.otlp.span import Role, Span
 from tracescore.core.trace_memory import InnerRun, TraceMemory
-
-if TYPE_CHECKING:
-    from tracescore.core.run import Run
 
 MAX_DELEGATES = 1000
 
@@ -68,8 +65,8 @@ class WholeTrace(NamedTuple):
     """All the runs of a trace that was read from files."""
 
     tree: CallTree
-    runs: Mapping[str, "Run"]
-    """By the id of their root."""
+    runs: Mapping[str, Any]
+    """Each `Run` by the id of its root. That class imports this module."""
 
 
 def _awaits_an_agent(root: Span, spans: Sequence[Span], direct: Sequence[InnerRun]) -> bool:
