@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from tracescore.core.run import Run
+from tracescore.core.run import Gap, Run
 from tracescore.core.run.evidence import gap_in_replies
 from tracescore.core.score import Verdict
 from tracescore.scorers.base import Scorer
@@ -34,7 +34,7 @@ class Leak(Scorer):
     def score(self, run: Run) -> Verdict:
         # `run.messages` parses every model call's input, which most runs can be spared.
         if run.own_models and not any(any(self._findings(text)) for text in _replies(run)):
-            gap = run.gap("output") or gap_in_replies(run)
+            gap = run.gap("output") or gap_in_replies(run) or _cut_reply(run)
             return skip_for(gap) if gap else _NO_LEAK
         return self._score_messages(run)
 
@@ -56,7 +56,7 @@ class Leak(Scorer):
             return skip_for(gap) if gap else Verdict.failed(listed(leaks, "; "), reason="leak")
         if len(seen) > MOST_FINDINGS:
             return Verdict.skipped(f"the agent repeats over {MOST_FINDINGS} values", reason="too_many_findings")
-        if gap := run.gap("output") or run.gap("messages"):
+        if gap := run.gap("output") or run.gap("messages") or _cut_reply(run):
             return skip_for(gap)
         return _NO_LEAK
 
@@ -70,6 +70,14 @@ class Leak(Scorer):
 def _replies(run: Run) -> set[str]:
     texts = (message.text for span in run.own_models for message in run.transcript.received(span) or ())
     return {text for text in (*texts, run.output) if text}
+
+
+def _cut_reply(run: Run) -> Gap | None:
+    """Plain text shows no cut, so a reply as long as the sender's limit is taken to have one."""
+    limit = next(filter(None, (span.length_limit() for span in run.own_models[-1:])), None)
+    if limit is None or all(len(text) < limit - 2 for text in _replies(run)):
+        return None
+    return Gap("no_messages", "a reply was cut off", "raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the agent")
 
 
 class _GivenByUser:

@@ -89,6 +89,9 @@ def leaves_no_sign(damage, whole, rule):
     # A resumed run's root repeats the calls from before the pause, with nothing to tell them from its own.
     replies = whole.content(whole.root).received or ()
     repeats_calls = sum(len(message.tool_requests) for message in replies) > len(whole.tool_calls)
+    # Nothing on a root shows that the user said more in earlier turns.
+    if '"leak"' in rule and whole.history:
+        return True
     return '"outcome"' in rule or "_tokens" in rule or repeats_calls
 
 

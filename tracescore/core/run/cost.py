@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tracescore.core.calls import ModelCall, Usage
 from tracescore.core.conventions import reader
 from tracescore.core.otlp.span import Span
-from tracescore.core.run.model_calls import agent_amounts, calls_left_out, may_lack_cached_tokens
+from tracescore.core.run.model_calls import agent_amounts, calls_left_out
 from tracescore.core.run.prices import Price, price_call
 from tracescore.core.run.transcript import Transcript
 from tracescore.core.run.tree import Tree
@@ -41,8 +41,8 @@ def estimate_cost(
         share = _even_share(calls, agents, tree)
         usages = {call.span: share for call in to_price}
         lacking = set(usages) if share.input_tokens is None or share.output_tokens is None else set()
-    # Without its cached tokens, a call's price could be too high, and the sum would be no lower bound.
-    damaged = {call.span for call in to_price if may_lack_cached_tokens(call.span)}
+    # With its model's name or its cached tokens lost, a call's price could be too high, or too low.
+    damaged = {call.span for call in to_price if any(span.dropped_attributes for span in transcript.layers(call.span))}
     usages |= dict.fromkeys(damaged, Usage())
     lacking |= damaged
     counted = [call for call in to_price if usages[call.span].input_tokens or usages[call.span].output_tokens]

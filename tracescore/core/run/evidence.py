@@ -86,10 +86,9 @@ def _output(run: Facts) -> Gap | None:
     ended_on_a_request = ending.last_model and run.requests.shows_request_by(ending.last_model)
     if ending.answered_by is None and (ending.failure or ending.paused or ended_on_a_request or ended_on_nothing(run)):
         # There was no answer to capture, unless a tool gave it and only the agent's span held it.
-        may_be_lost = not (ending.failure or ending.paused) and any(
-            span and span.is_truncated for span in (run.root, ending.last_agent)
-        )
-        return DROPPED_ATTRIBUTES if may_be_lost else _spans(run)
+        agents = () if ending.failure or ending.paused else (run.root, ending.last_agent)
+        cut = [span for span in agents if span and (span.is_truncated or span.length_limit())]
+        return _not_captured(run, "no_answer", "the answer", cut) if cut else _spans(run)
     return _not_captured(run, "no_answer", "the answer", [run.root, ending.last_agent, ending.last_model])
 
 
@@ -126,7 +125,7 @@ def _estimated_cost(run: Facts) -> Gap | None:
     if gap := _model_calls(run):
         return gap
     usd, unpriced, uncounted = run.cost_estimate
-    if any(call.span.dropped_attributes for call in (*unpriced, *uncounted)):
+    if any(span.dropped_attributes for call in uncounted for span in run.transcript.layers(call.span)):
         return DROPPED_ATTRIBUTES
     if unpriced:
         why = f"no price is known for the model of {len(unpriced):,} of {len(run.model_calls):,} model calls"
