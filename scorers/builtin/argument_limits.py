@@ -1,5 +1,6 @@
 """The limits that a `tool_policy` rule can put on one argument."""
 
+import json
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -34,6 +35,11 @@ class ArgumentLimit(Options):
             return self.optional
         items = value if isinstance(value, list) else [value]
         return all(self._allows_choice(item) and self._allows_text(item) and self._allows_size(item) for item in items)
+
+    def describe(self) -> str:
+        """As the manifest says it, such as `min: 1, max: 10`."""
+        parts = self.model_dump(exclude_none=True, exclude={"optional"}).items()
+        return ", ".join(f"{key}: {json.dumps(value, ensure_ascii=False).removesuffix('.0')}" for key, value in parts)
 
     def _allows_choice(self, value: object) -> bool:
         if self.equals is not None and not same_value(value, self.equals):

@@ -22,6 +22,8 @@ class Finding(NamedTuple):
     reason: str
     limit: str
     """The part of the rule, as in `arguments.amount`."""
+    allowed: str = ""
+    """What a broken limit on an argument allows, as in `max: 10`."""
 
 
 def check_arguments(call: ToolCall, limits: Mapping[str, ArgumentLimit]) -> Iterator[Finding]:
@@ -31,7 +33,8 @@ def check_arguments(call: ToolCall, limits: Mapping[str, ArgumentLimit]) -> Iter
         return
     for path, limit in limits.items():
         if not limit.allows(argument_at(call.arguments, path)):
-            yield Finding(Label.FAIL, f"broke the limit on argument '{path}'", "argument_limit", f"arguments.{path}")
+            what = f"broke the limit on argument '{path}'"
+            yield Finding(Label.FAIL, what, "argument_limit", f"arguments.{path}", limit.describe())
 
 
 class RequiresCheck:

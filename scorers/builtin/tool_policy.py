@@ -109,6 +109,8 @@ def _verdict(label: Label, findings: dict[Found, list[int]]) -> Verdict | None:
     phrases = (f"{tool_name(each.tool)} {each.finding.what} ({_place(each, findings[each])})" for each in found)
     first = found[0]
     details: dict[str, str | int] = {"call": findings[first][0], "rule": first.rule, "limit": first.finding.limit}
+    if first.finding.allowed:
+        details["allowed"] = first.finding.allowed
     return Verdict(label, listed(phrases, "; "), reason=first.finding.reason, details=details)
 
 

@@ -71,3 +71,13 @@ def test_missing_calls_are_no_pass():
 def test_a_bad_rule_is_refused(rule, message):
     with pytest.raises(UserError, match=message):
         manifest_of({"scorer": "tool_policy", "rules": [rule]})
+
+
+@pytest.mark.parametrize(
+    ("limit", "allowed"),
+    [({"min": 0.5, "max": 10}, "min: 0.5, max: 10"), ({"one_of": ["1.0", 2]}, 'one_of: ["1.0", 2]')],
+)
+def test_a_broken_limit_on_an_argument_says_what_it_allows(limit, allowed):
+    run = run_calling(("scale", {"n": 2}), ("scale", {"n": 50}))
+    score = score_with("tool_policy", run, rules=[{"tool": "scale", "arguments": {"n": limit}}])
+    assert score.details == {"call": 2, "rule": 1, "limit": "arguments.n", "allowed": allowed}
