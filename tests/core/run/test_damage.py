@@ -83,6 +83,11 @@ def leaves_no_sign(damage, whole, rule):
     if damage is remove_content:
         only_in_results = any(call.error and not (call.span and call.span.failed) for call in whole.tool_calls)
         only_in_replies = any(call.by_provider for call in whole.tool_calls)
+        last_batch_ran_in_part = whole.paused and any(
+            call.span and call.span.start_ns >= whole.ending.last_model.end_ns for call in whole.tool_calls
+        )
+        if (whole.resumes and "trajectory" in rule) or last_batch_ran_in_part:
+            return True
         return (only_in_results and ("requires" in rule or "call.error" in rule)) or only_in_replies
     if damage is not remove_all_but_the_root:
         return False

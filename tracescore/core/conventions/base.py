@@ -114,6 +114,10 @@ class Convention(Dialect, ABC):
         """Whether the span ended in order to wait for a person."""
         return any(map(is_pause, (span.text("error.type"), *span.exceptions[-1:])))
 
+    def waiting_call_ids(self, span: Span) -> Set[str] | None:
+        """The calls that a paused run's root says it waits for. None if it does not say."""
+        return None
+
     def may_wait(self, span: Span) -> bool:
         """Whether it is a tool span that may be of a call that waits for approval, or of one that returned nothing."""
         return False

@@ -192,6 +192,11 @@ class GenAI(Convention):
         # Pydantic AI ends a paused run well, with the calls that wait as its result.
         return bool(_DEFERRED_CALLS.match(span.text("final_result"))) or super().is_pause(span)
 
+    def waiting_call_ids(self, span: Span) -> Set[str] | None:
+        deferred = mapping(span.get("final_result"))
+        calls = (*objects(deferred.get("calls")), *objects(deferred.get("approvals")))
+        return {call_id for call in calls if (call_id := string(call.get("tool_call_id")))} or None
+
     def is_resumption(self, span: Span) -> bool:
         return span.origin.scope_name == "pydantic-ai" and any(name == _APPROVAL_EVENT for name, _ in span.events)
 

@@ -1,6 +1,6 @@
 """How a run ended: with an answer, in an error, or by pausing for a person."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Literal
 
 from tracescore.common.lazy import lazy
@@ -67,9 +67,10 @@ class Ending:
 
     @property
     def may_hide_pause(self) -> bool:
-        """Whether a span that outlasted the last model call has lost events, which is where a pause shows."""
+        """A pause shows in the root's attributes, or in the events of a span that outlasts the last model call."""
         since = self.last_model.end_ns if self.last_model else 0
-        return not self.paused and any(span.end_ns >= since and span.dropped_events for span in self._spans)
+        lost_events = any(span.end_ns >= since and span.dropped_events for span in self._spans)
+        return not self.paused and (lost_events or bool(self._root and self._root.dropped_attributes))
 
     @lazy
     def answered_by(self) -> Span | None:
@@ -79,6 +80,14 @@ class Ending:
             agent = None
         found = next((span for span in (self._root, agent, model) if span and self._transcript.answer(span)), None)
         return None if found is None or self.paused else found
+
+    def waits_for(self, call_id: str | None) -> bool:
+        """For a request with no span. If the root lists those that wait, another may have run and lost its span."""
+        return self.paused and (call_id is None or self._waiting_ids is None or call_id in self._waiting_ids)
+
+    @lazy
+    def _waiting_ids(self) -> Set[str] | None:
+        return reader(self._root).waiting_call_ids(self._root) if self._root else None
 
     def _answered_after(self, failed: Span) -> bool:
         """A stream that breaks off leaves its first words on the model's span, and the root may repeat them."""

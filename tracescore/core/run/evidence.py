@@ -167,8 +167,8 @@ def _own_tool_calls(run: Facts) -> Gap | None:
         return DROPPED_ATTRIBUTES
     if cut := [call.span for call in run.model_calls if _reply_is_cut(run, call)]:
         return missing("a model's reply was cut off, and may have held a tool call", _capture_remedy(run, cut))
-    if any(call.ran is None for call in run.tool_calls) and run.ending.may_hide_pause:
-        return DROPPED_ATTRIBUTES
+    if gap := _waiting_calls(run):
+        return gap
     if any(call.span for call in run.tool_calls):
         return None
     if not run.model_calls:
@@ -177,6 +177,18 @@ def _own_tool_calls(run: Facts) -> Gap | None:
         why = "a model call shows neither its reply nor why it stopped"
         return missing(why, f"record its finish reason, or {_capture_remedy(run, silent)}")
     return None
+
+
+def _waiting_calls(run: Facts) -> Gap | None:
+    """A call that waits for approval usually has no span, so it shows only in the last reply."""
+    if any(call.ran is None for call in run.tool_calls) and run.ending.may_hide_pause:
+        return DROPPED_ATTRIBUTES
+    last = run.ending.last_model
+    if not (run.paused and last) or run.requests.shows_request_by(last) or run.transcript.received(last):
+        return None
+    if any(call.span and call.ran is False for call in run.tool_calls):
+        return None
+    return Gap("tool_calls_missing", "the call that waits for approval was not captured", _capture_remedy(run, [last]))
 
 
 def _reply_is_cut(run: Facts, call: ModelCall) -> bool:

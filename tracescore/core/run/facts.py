@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from itertools import chain
 from operator import attrgetter
 from typing import Any, Literal
@@ -228,7 +229,7 @@ class Facts:
         calls = read_tool_calls(tools, self.requests, self.tree, self._has_handoff)
         if silent:
             calls = [unless_it_ran(call, self.ending) if call.span in silent else call for call in calls]
-        calls = [with_outcome(call, self.log_tools, lambda: self.paused) for call in calls]
+        calls = [with_outcome(call, self.log_tools, partial(self.ending.waits_for, call.call_id)) for call in calls]
         return marked_unasked(calls, self.own_models) if tools and not self.dialect.root_name else calls
 
     @lazy
