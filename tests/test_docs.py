@@ -41,7 +41,7 @@ def test_links(page):
     ],
 )
 def test_the_example_loads(tmp_path, page, flag):
-    [example] = re.findall(r"```yaml\n(.*?)```", (TOP / page).read_text(), re.DOTALL)
+    example, *_ = re.findall(r"```yaml\n(.*?)```", (TOP / page).read_text(), re.DOTALL)
     (tmp_path / "example.yaml").write_text(example)
     (tmp_path / "manifests").symlink_to(TOP / "examples/manifests/budget.yaml")
     secrets = dict.fromkeys(re.findall(r"env: (\w+)", example), "secret")
