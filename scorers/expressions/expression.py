@@ -58,7 +58,7 @@ class Expression:
     def evaluate(self, run: Run) -> bool | Undecided:
         view = view_of(run, self.fields, self._outline.words)
         result, gaps = self._result(view), gaps_in(run, self.fields, self._outline.words)
-        others = possible_views(view, gaps, self._outline.numbers)
+        others = possible_views(view, gaps, self._outline)
         if isinstance(result, bool) and all(self._result(other) is result for other in others):
             return result
         if partial := [gap for name, gap in gaps.items() if name in view or gap.reason == "unknown_model"]:

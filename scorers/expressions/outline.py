@@ -1,6 +1,7 @@
 """What the text of a valid expression shows: the fields that it reads, and how its cost can grow."""
 
 import re
+from itertools import chain
 
 _TOKEN = re.compile(
     r"""//[^\n]*
@@ -10,6 +11,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _NUMBER = re.compile(r"(?<![\w.])\d{1,18}(?:\.\d+)?(?:[eE][+-]?\d{1,2})?")
+_COMPARED = re.compile(r"run \. (\w+)(?= [=!] = (?!\[ \]))|(?<=[=!] = )run \. (\w+)\b(?! [.\[])")
 _LOOPS = {"all", "exists", "exists_one"}
 # `filter` and `map` copy their result at every step. The others can multiply two lengths.
 _SUPERLINEAR = {"filter", "map", "replace", "join", "format", "indexOf", "lastIndexOf"}
@@ -29,6 +31,8 @@ class Outline:
             for before, (token, dot, field, _) in zip(["", *tokens], windows, strict=False)
             if token == "run" and before != "."
         )
+        self.compared = frozenset(filter(None, chain(*_COMPARED.findall(" ".join(tokens)))))
+        """The fields that it tests for equality as a whole, unless with the empty list."""
         self.bounded = _bounded(windows)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from tracescore.core.run import Gap, Run
 from tracescore.core.run.evidence import DROPPED_ATTRIBUTES, FACTS
+from tracescore.scorers.expressions.outline import Outline
 
 _FAR_MORE = 2**40
 _MOST_UNSEEN_CALLS = 5000
@@ -26,10 +27,16 @@ def gaps_in(run: Run, fields: Set[str], words: Set[str]) -> dict[str, Gap]:
     return gaps
 
 
-def possible_views(view: dict[str, Any], partial: Iterable[str], numbers: Set[float]) -> Iterator[dict[str, Any]]:
-    """`numbers` are those in the expression, since its result can change at each."""
+def possible_views(view: dict[str, Any], partial: Iterable[str], outline: Outline) -> Iterator[dict[str, Any]]:
+    """Values are tried around each number in the expression, since its result can change there."""
     names = [name for name in partial if name in view]
-    others = {name: _other_values(view[name], numbers) for name in names}
+    sizes = {name: len(value) for name, value in view.items() if isinstance(value, list)}
+    others = {}
+    for name in names:
+        # Two lists may be compared by size.
+        near = {size for other, size in sizes.items() if other != name and name in sizes}
+        is_unknown = name in outline.compared and name in sizes
+        others[name] = [None] if is_unknown else _other_values(view[name], outline.numbers | near)
     for name in names:
         yield from (view | {name: value} for value in others[name])
     # The largest values together, for an expression that is true as long as any one limit holds.
@@ -48,8 +55,8 @@ def _other_values(seen: Any, numbers: Set[float]) -> list[Any]:
     if not isinstance(seen, list):
         near = (number + step for number in thresholds for step in (0, 1))
         return [type(seen)(min(value, 2**63 - 1)) for value in (*near, seen + _FAR_MORE)]
-    # A call of which nothing is known has no fields, so whatever is asked of it is undecided.
+    # A call of which nothing is known is null, so whatever is asked of it is undecided. Of a map, `has` would be false.
     counts = {int(number) - len(seen) + step for number in thresholds for step in (0, 1)}
     unseen = sorted(count for count in counts if 0 < count < _MOST_UNSEEN_CALLS)
-    padded: list[Any] = [[{}, *seen], *(seen + [{}] * count for count in (1, *unseen, _MOST_UNSEEN_CALLS))]
+    padded: list[Any] = [[None, *seen], *(seen + [None] * count for count in (1, *unseen, _MOST_UNSEEN_CALLS))]
     return padded if max(counts, default=0) < _MOST_UNSEEN_CALLS else [*padded, None]

@@ -199,3 +199,27 @@ def test_an_expression_does_not_take_a_dropped_attribute_for_an_absent_one(sourc
     trace.chat(trace.agent(dropped_attributes_count=1))
 
     assert label_of({"expr": source}, trace.run()) == label
+
+
+@pytest.mark.parametrize(
+    ("expr", "label"),
+    [
+        ("run.tool_calls.all(c, !has(c.arguments) || c.name == 'restart')", "skip"),
+        ("run.tool_calls.all(c, !('result' in c) || c.name == 'restart')", "skip"),
+        ("run.tool_calls.exists(c, has(c.call_id) && c.name == 'approve')", "skip"),
+        ("run.tool_calls == [{'name': 'approve'}, {'name': 'restart'}]", "skip"),
+        ("[{'name': 'approve'}, {'name': 'restart'}] != run.tool_calls", "skip"),
+        ("run.tool_calls.size() == run.model_calls.size()", "skip"),
+        ("run.tool_calls == []", "fail"),
+        ("run.tool_calls.exists(c, c.name == 'restart')", "pass"),
+    ],
+)
+def test_an_expression_learns_nothing_of_a_call_that_was_not_seen(expr, label):
+    trace = Trace()
+    root = trace.agent()
+    trace.tool("restart", root)
+    for _ in range(9):
+        trace.chat(root)
+    run = trace.run()
+    run.incomplete = True
+    assert label_of({"expr": expr}, run) == label
