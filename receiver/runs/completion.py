@@ -58,7 +58,7 @@ class _Examiner:
         grouping, memory, result, remember = self._grouping, self._memory, self._result, self._result.remember
         if grouping.late:
             result.late = len(grouping.late)
-            self._late.add(grouping.late, grouping.missing_parent_ids)
+            self._late.add(grouping)
         holes, idle = self._find_runs()
         nesting = Nesting(self._spans, list(holes), memory)
         logs = _logs_by_run(self._logs, holes) if self._logs else {}

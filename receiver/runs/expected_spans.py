@@ -112,6 +112,8 @@ def _shows_a_gap(run: Run, *, inferred: bool) -> bool:
     for stop in (call.span for call in calls if call.stopped_for_tools):
         tool, next_call = bisect_left(tool_starts, stop.start_ns), bisect_right(call_starts, stop.end_ns)
         if tool == len(tool_starts) or (next_call < len(calls) and tool_starts[tool] > call_starts[next_call]):
+            if next_call == len(calls) and run.paused:
+                return False  # The tool waits for a person.
             # Hand-offs and structured answers are asked for as tools, and have no span. Telling means reading content.
             return run.tool_calls_missing or any(call.span is None for call in run.tool_calls)
     return False

@@ -1,11 +1,10 @@
 """Which closed run each late span belongs to."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
-from tracescore.core.otlp.span import Span
+from tracescore.core.otlp.span import Role
 from tracescore.core.trace_memory import TraceMemory
-from tracescore.receiver.runs.roots import can_be_root
+from tracescore.receiver.runs.roots import Grouping, can_be_root
 
 NO_ROOT = b""
 
@@ -17,12 +16,13 @@ class LateSpans:
         self._memory, self._remember = memory, remember
         self.counts: dict[bytes, int] = {}
 
-    def add(self, spans: Sequence[Span], missing_parent_ids: set[bytes]) -> None:
-        """`spans` has parents before their children. Repeats among them, as after a crash, are not counted."""
-        memory, remember = self._memory, self._remember
+    def add(self, grouping: Grouping) -> None:
+        """Repeats, as after a crash, are not counted. Nor are the plain spans of a process that runs a delegate."""
+        memory, remember, missing_parent_ids = self._memory, self._remember, grouping.missing_parent_ids
+        around_delegates = {run.top.span_id for run in grouping.runs if run.top.is_local_root}
         remember.missing_parent_ids |= missing_parent_ids
         missing = memory.missing_parent_ids | missing_parent_ids
-        for span in spans:
+        for span in grouping.late:
             if span.span_id in missing and can_be_root(span) and not span.is_local_root:
                 # It is a sub-agent whose calls were closed without it, so the agent above it will lack them all.
                 remember.parents_of_closed_agents.add(span.parent_id)
@@ -32,8 +32,10 @@ class LateSpans:
             rootless = span.span_id in missing or span.parent_id in missing
             root_id = self._root_ids[span.span_id] = NO_ROOT if rootless else self._root_above(span.parent_id)
             remember.add_to_run(root_id, [span.span_id])
+            if span.role is Role.OTHER and not around_delegates.isdisjoint((span.span_id, span.parent_id)):
+                around_delegates.add(span.span_id)
             # A plain span that left the buffer before its run arrived has been seen, though it was never closed.
-            if span.span_id not in memory.under_local_root:
+            elif span.span_id not in memory.under_local_root:
                 self.count(root_id, 1)
 
     def count_under(self, closed_id: bytes, spans: int) -> None:

@@ -140,3 +140,11 @@ def test_a_run_that_is_evicted_while_it_waits_gets_no_pass(pipeline):
         service.send(other, [other.chat(new_id())])
     service.wait(2)
     assert [score.reason for score in service.scores] == ["evicted"]
+
+
+def test_a_run_that_paused_does_not_wait_for_the_tool_that_it_asked_for(pipeline):
+    service, trace = pipeline(MANIFEST), Trace()
+    trace.chat(trace.agent(attributes={"error.type": "GraphInterrupt"}), STOPS_FOR_TOOLS)
+    service.send(trace)
+    service.wait(2)
+    assert service.labels() == ["pass"]

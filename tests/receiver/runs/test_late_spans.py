@@ -3,7 +3,7 @@
 import msgpack
 
 from support.distributed import STOPS
-from support.telemetry import Trace, genai_trace, new_id
+from support.telemetry import REMOTE, SERVER, Trace, genai_trace, new_id
 from tracescore.core.run import Cause
 from tracescore.core.selector import SpanSelector
 from tracescore.core.trace_memory import TraceMemory
@@ -82,3 +82,19 @@ def test_the_service_marks_a_run_once_and_neither_a_repeat_nor_a_replay_counts(p
     service.crash()
     assert after_sending(trace.spans) == (2, 0)
     assert service.labels() == ["pass"]
+
+
+def test_the_spans_that_lead_to_a_delegate_are_not_late_but_a_call_beside_it_is():
+    trace = Trace()
+    examiner, root = Examiner(trace), trace.agent()
+    tool = trace.tool("ask", root)
+    examiner.late_spans(trace.spans)
+
+    entry = trace.span("POST /ask", tool, kind=SERVER, flags=REMOTE)
+    delegate = trace.agent("billing", entry)
+    assert examiner.late_spans([entry, trace.span("http send", entry), delegate, trace.chat(delegate, STOPS)]) == {}
+
+    entry = trace.span("POST /ask", tool, kind=SERVER, flags=REMOTE)
+    delegate = trace.agent("billing", entry)
+    late = [entry, trace.tool("drop", entry), delegate, trace.chat(delegate, STOPS)]
+    assert examiner.late_spans(late) == {root.span_id: 1}
