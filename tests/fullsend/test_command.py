@@ -1,5 +1,6 @@
 import pytest
 
+from support.chats import FEW_CALLS, VERIFY_FIRST, chat, labels_on, manifest_text
 from support.commands import json_lines, tracescore
 from support.telemetry import FIXTURES, fullsend_trace, write_traces
 
@@ -65,3 +66,14 @@ def test_both_the_telemetry_and_the_manifest_must_be_named(flags):
     result = tracescore("eval-measure", *flags)
     assert result.exit_code == 2
     assert "give --" in result.stderr
+
+
+def test_turns_are_linked_as_by_score(job):
+    traces = chat("a", "verify", "refund")
+    write_traces(job.telemetry, traces)
+    job.manifest = job.folder / "manifest.yaml"
+    job.manifest.write_text(manifest_text(VERIFY_FIRST, FEW_CALLS))
+    for _ in range(2):
+        job.measure()
+
+    assert [labels_on(job.rows(), traces, name) for name in ("first", "few")] == [["pass", "pass"], ["", "fail"]]

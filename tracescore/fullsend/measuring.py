@@ -8,9 +8,10 @@ from pathlib import Path
 import structlog
 
 from tracescore.core.run import Run
-from tracescore.core.score import Score
+from tracescore.core.score import RunKey, Score
 from tracescore.fullsend.results_folder import ResultsFolder, Slot, record
 from tracescore.receiver.files import read_traces, runs_in
+from tracescore.scorers.engine.linking import link_runs
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest import Manifest
@@ -24,7 +25,11 @@ def measure(telemetry: Path, manifests: Manifests, folder: Path, pool: ScorerPoo
     earlier, slots = ResultsFolder(folder), list[Slot]()
 
     def work() -> Iterator[tuple[Run, Manifest]]:
-        for run, manifest, first in _runs(telemetry, manifests):
+        firsts: set[RunKey] = set()
+        for run, manifest in link_runs(_runs(telemetry, manifests, firsts), manifests.for_run):
+            if manifest is None:
+                continue
+            first = (run.trace_id, run.span_id) in firsts
             own = {
                 each: Slot(run.trace_id, each.name, each.version, run.span_id, first) for each in manifest.measurements
             }
@@ -37,13 +42,15 @@ def measure(telemetry: Path, manifests: Manifests, folder: Path, pool: ScorerPoo
     return record(folder, {slot: scores.get((slot.trace_id, slot.span_id, slot.name, slot.version)) for slot in slots})
 
 
-def _runs(telemetry: Path, manifests: Manifests) -> Iterator[tuple[Run, Manifest, bool]]:
-    """Each run that has a manifest, and whether it is the first of its trace."""
+def _runs(telemetry: Path, manifests: Manifests, firsts: set[RunKey]) -> Iterator[Run]:
+    """Each run that has a manifest. One that is the first of its trace is added to `firsts`."""
     unscored = Counter[str]()
     for trace_id, records in read_traces([telemetry], log.warning):
         for place, run in enumerate(sorted(runs_in(trace_id, records, manifests.selectors), key=_start_order)):
-            if manifest := manifests.for_run(run):
-                yield run, manifest, place == 0
+            if place == 0:
+                firsts.add((run.trace_id, run.span_id))
+            if manifests.for_run(run):
+                yield run
             else:
                 unscored[(run.agent or "")[:100]] += 1
     for agent, count in unscored.most_common(10):
