@@ -13,8 +13,6 @@ from tracescore.core.run.tool_calls import is_one_of
 from tracescore.scorers.builtin.argument_limits import ArgumentLimit, argument_at
 from tracescore.scorers.builtin.tools import Globs
 
-_BEFORE_THE_RUN = Period((0, 0), (0, 0), exact=True)
-
 
 class Requirement(Options):
     """A call that must have run, and ended without an error, before the guarded one began."""
@@ -81,7 +79,9 @@ class Prerequisites:
         # A call without a name may have been to the required tool.
         if (call.name and not is_one_of(call, requirement.tool)) or call.succeeded is False:
             return
-        period, sure = _BEFORE_THE_RUN if from_earlier_run else call.period, bool(call.succeeded and call.name)
+        # Turns can overlap. Their clocks can differ too, so an earlier turn's call never surely comes too late.
+        period = Period((0, 0), call.period.end) if from_earlier_run else call.period
+        sure = bool(call.succeeded and call.name)
         self._succeeded.add(period, sure=sure)
         values = requirement.shared_values(call)
         if requirement.result and (call.result is None or call.may_hide_error):

@@ -21,7 +21,7 @@ from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.manifests.empty_conditions import why_seldom_true
 from tracescore.scorers.manifests.measurement import Measurement
-from tracescore.scorers.manifests.reading import reads_history, reads_spans
+from tracescore.scorers.manifests.reading import reads_history, reads_spans, requires_within_run
 from tracescore.scorers.registry import scorer_names
 
 ANY_AGENT = "*"
@@ -150,6 +150,9 @@ class Manifest:
             header = measurement.header
             if measurement.scorer is None:
                 yield ["measurements", index, "scorer"], _unknown_scorer(header.scorer)
+            if header.scope is Scope.CONVERSATION and requires_within_run(measurement):
+                problem = "a whole conversation is scored as one run, so a call in an earlier turn meets `within: run`"
+                yield ["measurements", index, "scope"], f"{problem}; score that rule with `scope: run`"
             if header.only_if and (why := why_seldom_true(header.only_if.expr or "")):
                 yield ["measurements", index, "only_if", "expr"], why
 

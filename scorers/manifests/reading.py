@@ -5,7 +5,7 @@ from tracescore.scorers.manifests.measurement import Measurement
 
 _WITHOUT_HISTORY = ("answer", "feedback", "genai_fitness", "outcome", "run_health", "tool_loop", "trace_fitness")
 _WITH_SPANS = ("answer", "genai_fitness", "invented_id", "run_health", "trace_fitness")
-_HISTORY_FIELDS = ("history", "earlier_tool_calls")
+_HISTORY_FIELDS = ("history", "earlier_tool_calls", "resumes")
 
 
 def reads_history(measurement: Measurement) -> bool:
@@ -26,6 +26,11 @@ def reads_spans(measurement: Measurement) -> bool:
     """Whether it is known to read raw spans, which a whole conversation does not have."""
     asserts = any(check.kind for check in getattr(measurement.scorer, "checks", ()))
     return asserts or measurement.header.scorer in _WITH_SPANS or "attributes" in _fields(measurement)
+
+
+def requires_within_run(measurement: Measurement) -> bool:
+    rules = getattr(measurement.scorer, "policy", ())
+    return any(getattr(rule.requires, "within", None) == "run" for rule in rules)
 
 
 def _fields(measurement: Measurement) -> set[str]:

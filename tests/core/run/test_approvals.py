@@ -76,8 +76,8 @@ def test_a_resumed_run_without_content_needs_the_stored_turn():
     paused, resumed = Trace(), Trace()
     root = paused.agent(attributes={"error.type": "GraphInterrupt"})
     paused.tool("verify", root)
-    root = resumed.agent()
-    resumed.tool("refund", root)
+    root = resumed.agent(start=60, end=62)
+    resumed.tool("refund", root, start=61)
 
     assert policy(after([paused.run()], resumed.run()), tool="refund", requires="verify") == "pass"
 

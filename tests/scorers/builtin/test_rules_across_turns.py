@@ -1,14 +1,18 @@
 """`requires` and `user_said` in conversations, and with delegates."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from support.chats import manifest_text
 from support.commands import manifest_of, score_with
 from support.scoring import brief
+from support.telemetry import Trace
 from support.transcripts import after, calls, refund_turns, resent, runs_of, says, stored, turn, user
 from tracescore.common.errors import UserError
 from tracescore.core.run.conversation import conversation_of
+from tracescore.scorers.manifests.manifest_set import Manifests
 
 VERIFIED = {"tool": "verify", "result": {"verified": {"equals": True}}, "same": ["customer"]}
 RULES = [{"tool": "refund", "requires": VERIFIED}, {"tool": "refund", "user_said": {"matches": "(?i)^yes"}}]
@@ -114,3 +118,31 @@ def test_a_delegate_whose_clock_is_behind_did_not_start_before_it_was_called():
 def test_a_bad_requirement_is_refused(requires, message):
     with pytest.raises(UserError, match=message):
         manifest_of({"scorer": "tool_policy", "rules": [{"tool": "b", "requires": requires}]})
+
+
+@pytest.mark.parametrize(("shown", "verdict"), [(False, "skip prerequisite_unknown"), (True, "pass")])
+def test_a_turn_that_was_still_running_counts_only_if_the_model_was_shown_its_call(shown, verdict):
+    first = [user("I am c-1."), *calls("look"), *calls("look"), *calls("verify"), says("Thanks.")]
+    second = turn([user("Refund!"), *calls("refund"), says("Done.")], first if shown else [], start=1)
+    assert requiring(after([turn(first)], second), {"tool": "verify"}) == verdict
+
+
+def test_a_run_after_a_pause_may_be_a_new_request_if_it_starts_with_the_model():
+    paused = Trace()
+    paused.tool("approve", paused.agent(attributes={"error.type": "GraphInterrupt"}))
+    later = turn([user("Another thing."), *calls("refund"), says("Done.")], content=False, start=100)
+    assert requiring(after([paused.run()], later), {"tool": "approve", "within": "run"}) == "skip prerequisite_unknown"
+
+
+def test_a_turn_whose_answer_was_not_stored_is_not_taken_for_the_one_that_paused():
+    answered = turn([user("May I?"), *calls("approve"), says("You may.")])
+    resumed = turn([*calls("refund"), says("Done.")], calls("look"), start=100)
+    run = after([answered], resumed, content=False, partial=True)
+    assert requiring(run, {"tool": "approve", "within": "run"}) == "skip partial_history"
+
+
+def test_check_warns_that_a_whole_conversation_is_one_run():
+    rules = [{"tool": "refund", "requires": {"tool": "approve", "within": "run"}}]
+    text = manifest_text({"scorer": "tool_policy", "scope": "conversation", "rules": rules})
+    [warning] = Manifests.parse({Path("manifest.yaml"): text.encode()}).warnings()
+    assert "an earlier turn" in warning

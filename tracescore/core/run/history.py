@@ -53,7 +53,10 @@ class History:
     @lazy
     def calls_before_pause(self) -> list[ToolCall]:
         """Those of `calls` that count as this run's where a paused run and its resumption are one."""
-        return [each.call for each in self._not_taken_up if each.before_pause]
+        calls = [each.call for each in self._not_taken_up if each.before_pause]
+        if calls and not self._surely_resumes:
+            return [replace(call, ran=None) if call.ran else call for call in calls]
+        return calls
 
     @lazy
     def waiting(self) -> list[ToolCall]:
@@ -132,10 +135,17 @@ class History:
         """The stored turns that this run resumes, one after the other."""
         turns, first, resumes = self._turns, len(self._turns), self._resumes
         # After a turn that answered, the one that paused is not stored.
-        while first and resumes and (turns[first - 1].paused or turns[first - 1].output is None):
+        while first and resumes and _left_unfinished(turns[first - 1]):
             first -= 1
             resumes = resumes_after(turns[first].opening, turns[max(first - 1, 0) : first])
         return turns[first:]
+
+    @lazy
+    def _surely_resumes(self) -> bool:
+        """Without content, a run that starts with the model may follow a refusal, or be a new request."""
+        later_halves = [(turn.opening, turn.tool_calls) for turn in self._paused_turns[1:]]
+        later_halves.append((self._input.opening, tuple(self._own_calls)))
+        return all(opening.resumes or any(call.unasked for call in calls) for opening, calls in later_halves)
 
     @lazy
     def input_is_whole(self) -> bool:
@@ -157,6 +167,10 @@ class History:
         if not why and self._input.opening.follows and not self._input.is_readable:
             why = "the model's input was not captured"
         return partial_history(f"{why}, and no earlier turn is stored") if why else None
+
+
+def _left_unfinished(turn: Turn) -> bool:
+    return turn.paused or (turn.output is None and "output" not in turn.gaps)
 
 
 def _gap_in(turns: Sequence[Turn], fact: Fact) -> Gap | None:

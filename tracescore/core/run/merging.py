@@ -80,6 +80,7 @@ def joined(stored: ToolCall, shown: ToolCall) -> ToolCall:
     saw_result = stored.result is not None and not stored.cut
     return replace(
         stored,
+        between=shown.between,
         call_id=stored.call_id or shown.call_id,
         arguments=shown.arguments if stored.arguments is None else stored.arguments,
         result=stored.result if saw_result or shown.result is None else shown.result,
