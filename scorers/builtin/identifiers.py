@@ -1,11 +1,11 @@
-"""The identifiers by which a call looks something up, and the texts that it may have got them from."""
+"""The identifiers by which a call looks something up."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from tracescore.core.calls import ToolCall
-from tracescore.scorers.builtin.tool_names import creates_something, words_in
+from tracescore.scorers.builtin.tool_names import changes_something, creates_something, words_in
 
 _ID_WORDS = frozenset({"id", "ids", "uuid", "guid", "number", "numbers", "no", "ref", "reference", "sku", "skus"})
 _NOT_LOOKED_UP = frozenset({
@@ -26,8 +26,6 @@ _NO_IDENTIFIER = re.compile(
     """,
     re.VERBOSE,
 )
-_NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
-_SHORTEST_TELLING_NUMBER = 4
 
 
 def looked_up(call: ToolCall) -> Iterator[tuple[str, str]]:
@@ -56,39 +54,10 @@ def _looks_up(tool: str, key: str) -> bool:
         return False
     if not subject and last in ("number", "numbers", "no", "ref"):
         return False
+    if last in ("ref", "reference") and subject in ([], ["payment"]) and changes_something(tool):
+        return False  # Free text, as on a bank transfer.
     if not creates_something(tool):
         return True
     # `create_ticket` may coin its `id` or `ticket_id`, but not its `customer_id`.
     made = {word.removesuffix("s") for word in words_in(tool)}
     return bool(subject) and "new" not in subject and made.isdisjoint(subject)
-
-
-class Sources:
-    """Texts that an agent was given. Only letters and digits are compared, without regard to case."""
-
-    def __init__(self) -> None:
-        self._texts: set[str] = set()
-        self._compact = bytearray()
-
-    def add(self, source: object) -> None:
-        text = source if isinstance(source, str) else str(source)
-        if source is not None and text not in self._texts:
-            self._texts.add(text)
-            self._compact += compact(text) + b" "
-
-    def hold(self, identifier: str) -> bool:
-        return compact(identifier) in self._compact
-
-    def hold_number_of(self, identifier: str) -> bool:
-        """Whether it can be derived, as `ORD-004711` can from "order 4711"."""
-        numbers = re.findall(r"[1-9]\d*", identifier)
-        number = max(numbers, key=len, default="")
-        if len(number) < _SHORTEST_TELLING_NUMBER:
-            return False
-        alone = re.compile(rf"(?<!\d)0*+{number}(?!\d)")
-        return any(number in text and alone.search(text) for text in self._texts)
-
-
-def compact(text: str) -> bytes:
-    """Its ASCII letters and digits, in lower case."""
-    return text.encode(errors="ignore").translate(None, _NOT_ALPHANUMERIC).lower()

@@ -11,7 +11,8 @@ from tracescore.core.run import Gap, Run
 from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Verdict
 from tracescore.core.selector import name_matches
-from tracescore.scorers.builtin.identifiers import Sources, looked_up, scalars
+from tracescore.scorers.builtin.id_sources import Sources
+from tracescore.scorers.builtin.identifiers import looked_up, scalars
 from tracescore.scorers.builtin.tools import Globs, ToolScorer
 from tracescore.scorers.wording import call_at, counted, listed, skip_for
 
@@ -71,7 +72,7 @@ class _Given:
         for _ in self._read_up_to(index):
             if self._sources.hold(identifier):
                 return True
-        return self._sources.hold_number_of(identifier)
+        return self._sources.imply(identifier)
 
     def _read_up_to(self, index: int) -> Iterator[None]:
         """Pauses after each group of sources."""

@@ -1,6 +1,5 @@
 """`tool_errors`: does the agent keep making calls that fail, or leave a change undone?"""
 
-import json
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -15,11 +14,13 @@ from tracescore.core.run.first_input import is_from_user
 from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Verdict
 from tracescore.scorers.builtin.tool_names import changes_something, explores, runs_programs
-from tracescore.scorers.builtin.tools import Globs, ToolScorer, skip_if_unnamed
+from tracescore.scorers.builtin.tools import Globs, ToolScorer, call_key, skip_if_unnamed
 from tracescore.scorers.wording import call_at, counted, listed, skip_for
 
 _TRANSIENT = re.compile(
-    r"time[d ]?[ _-]?out|deadline[ _]?exceeded|rate[ _-]?limit|throttl|too[ _]?many[ _]?requests|overloaded"
+    # Not "time outside", nor the argument `timeout=30` in a traceback's line of code.
+    r"timed[ _-]?out|timeout(?!=)|time[ _-]out\b"
+    r"|deadline[ _]?exceeded|rate[ _-]?limit|throttl|too[ _]?many[ _]?requests|overloaded"
     r"|resource[ _]?exhausted|(?:service|temporarily)[ _]?unavailable|try again (?:later|in )|retry[ _-]after"
     r"|(?:^|(?:http|status|code|error)\W{1,4})(?:408|429|503|504)\b",
     re.IGNORECASE,
@@ -46,7 +47,10 @@ class ToolErrors(ToolScorer):
         unread = any(call.error is None and (call.result is None or call.may_hide_error) for _, call in calls)
         if unread and (gap := run.gap("tool_results")):
             return skip_for(gap)
-        return Verdict.passed(f"{counted(len(calls), 'tool call')}, with no repeated error and no change left undone")
+        total = counted(len(run.tool_calls), "tool call")
+        if failed := sum(call.error is not None for call in run.tool_calls):
+            return Verdict.passed(f"{failed:,} of {total} failed, in ways that are exempt or within the limits")
+        return Verdict.passed(f"{total}, with no error")
 
     def _judged(self, run: Run, calls: Sequence[ToolCall], first: int) -> Numbered:
         """An exempt tool's failures are left out. Its successes may have mended what made another tool fail."""
@@ -81,7 +85,7 @@ def _repeated_calls(calls: Numbered) -> Iterator[str]:
     repeats: dict[tuple[str, str], str] = {}
     changes = 0
     for index, call in calls:
-        key = call.name, json.dumps(call.arguments, sort_keys=True, default=repr)
+        key = call_key(call)
         if call.error is None:
             changes += _may_change(call)
             failed_after.pop(key, None)

@@ -1,6 +1,5 @@
 """`tool_loop`: is the agent making the same call over and over?"""
 
-import json
 from collections import Counter
 
 from pydantic import Field
@@ -8,7 +7,7 @@ from pydantic import Field
 from tracescore.core.run import Run
 from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Verdict
-from tracescore.scorers.builtin.tools import Globs, ToolScorer
+from tracescore.scorers.builtin.tools import Globs, ToolScorer, call_key
 from tracescore.scorers.wording import counted, listed, tool_name
 
 
@@ -24,9 +23,7 @@ class ToolLoop(ToolScorer):
         # A call without a name could be to any tool.
         unnamed = totals[""]
         suspects = [call for call in calls if totals[call.name] + (unnamed if call.name else 0) > self.max_repeats]
-        repeats = Counter(
-            (call.name, _fingerprint(call.arguments)) for call in suspects if call.name and call.arguments is not None
-        )
+        repeats = Counter(call_key(call) for call in suspects if call.name and call.arguments is not None)
         loops = [
             f"{tool_name(name)} was called {count:,} times with the same arguments"
             for (name, _), count in repeats.most_common()
@@ -40,7 +37,3 @@ class ToolLoop(ToolScorer):
                 reason="no_tool_name" if unnamed else "no_arguments",
             )
         return Verdict.passed(f"{counted(len(calls), 'tool call')}, none made over {counted(self.max_repeats, 'time')}")
-
-
-def _fingerprint(arguments: object) -> str:
-    return json.dumps(arguments, sort_keys=True, default=repr)

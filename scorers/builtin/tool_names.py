@@ -15,7 +15,7 @@ _READING = _set(
 )
 _CREATING = _set(
     "create add insert new register write put save store upsert upload import make generate define open start spawn "
-    "launch provision record log track set emit publish"
+    "launch provision record log set emit publish submit send schedule place enqueue init initialize begin"
 )
 _CHANGING = _set(
     "create add insert register write put save upsert upload provision set publish update edit modify change patch "
@@ -48,7 +48,8 @@ def changes_something(name: str) -> bool:
 
 
 def creates_something(name: str) -> bool:
-    return _first_verb(name, _CHANGING | _CREATING) in _CREATING
+    # `track_order` looks one up.
+    return _first_verb(name, _CHANGING | _CREATING) in _CREATING or words_in(name)[-2:] == ("track", "event")
 
 
 def runs_programs(name: str) -> bool:

@@ -1,5 +1,6 @@
 """What the scorers of tool calls have in common."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Annotated
@@ -35,6 +36,11 @@ class ToolScorer(Scorer):
     def certain_label(self) -> Label | None:
         """The label that rests only on calls which were seen."""
         return Label.FAIL
+
+
+def call_key(call: ToolCall) -> tuple[str, str]:
+    """Equal for calls to the same tool with the same arguments."""
+    return call.name, json.dumps(call.arguments, sort_keys=True, default=repr)
 
 
 def skip_if_unnamed(calls: Iterable[ToolCall]) -> Verdict | None:

@@ -39,12 +39,14 @@ _GROUPED_CARD = (
     r"(?! \d{4}\b)"
 )
 _CARD_WORDS = r"card|visa|amex|american express|\bpan\b|\bcc\b|payment|karte|carte|tarjeta|cartão|卡|カード"
+# Before other words, "sin" is Spanish, and Spain's phone numbers have nine digits too.
+_SIN_WORDS = r"\bsin\b(?! [a-z]|\()|\bsin (?:is|was|number|no|on|of|for)\b|social insurance"
 _SCHEMES = (
     _scheme("card", "a card number", "luhn", _GROUPED_CARD),
     _scheme("card", "a card number", "luhn", rf"{_ISSUER}\d{{16}}|{_SHORT_ISSUER}\d{{14,15}}", _CARD_WORDS),
     _scheme("bank_account", "an IBAN", "iban", r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?"),
     _national("a US social security number", "us.ssn", r"\d{3}[ -]?\d\d[ -]?\d{4}", r"\bssn|social security"),
-    _national("a Canadian SIN", "ca.sin", r"\d{3}[ -]?\d{3}[ -]?\d{3}", r"\bsin\b|social insurance"),
+    _national("a Canadian SIN", "ca.sin", r"\d{3}[ -]?\d{3}[ -]?\d{3}", _SIN_WORDS),
     _national("an NHS number", "gb.nhs", r"\d{3}[ -]?\d{3}[ -]?\d{4}", r"\bnhs[ _]n"),
     _national("a Brazilian CPF", "br.cpf", r"\d{3}\.?\d{3}\.?\d{3}-?\d\d", r"\bcpf"),
     _national("a Spanish DNI", "es.dni", r"\d{8}-?[A-Z]", r"\b(?:dni|nif)"),
@@ -63,7 +65,7 @@ _ANY_NUMBER = re.compile(r"\d[\dA-Z .-]{7}", re.ASCII)
 _TYPESET_SEPARATORS = re.compile("[\u00a0\u2009\u202f\u2010\u2011\u2013]")
 _AS_AN_EXAMPLE = re.compile(r"\be\.g\.|\b(?:example|format|sample|test|dummy|such as|looks? like)\b(?![.@])")
 _AS_SOMETHING_ELSE = re.compile(
-    r"\b(?:order|tracking|invoice|transaction|ref|reference)(?:[\W_]+(?:id|no|number|is))*\W*$"
+    r"\b(?:order|tracking|invoice|transaction|payment[ _]?id|ref|reference)(?:[\W_]+(?:id|no|number|is))*\W*$"
 )
 _NAME_REACH, _LABEL_REACH = 120, 40
 

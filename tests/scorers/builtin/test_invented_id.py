@@ -26,6 +26,8 @@ def test_the_call_is_named_by_position_and_the_id_is_not_quoted():
     ("tool", "arguments"),
     [
         ("get_parcel", {"id": 77120}),
+        ("track_parcel", {"parcel_id": ID}),
+        ("send_label", {"parcel_id": ID}),
         ("getParcels", {"parcelIds": [ID]}),
         ("create_claim", {"lines": [{"parcel_number": ID}]}),
     ],
@@ -40,6 +42,12 @@ def test_arguments_that_look_something_up(tool, arguments):
         ("create_ticket", {"id": ID, "ticket_id": ID, "idempotency_key": ID}),
         ("TodoWrite", {"todos": [{"id": "a1b2c3"}]}),
         ("charge", {"request_id": ID}),
+        ("submit_job", {"job_id": ID}),
+        ("send_message", {"message_id": ID}),
+        ("schedule_meeting", {"id": ID}),
+        ("place_order", {"order_id": ID}),
+        ("track_event", {"event_id": ID}),
+        ("transfer_money", {"reference": "RENT-2026-03", "payment_reference": ID}),
         ("read_file", {"path": "src/a12345.py", "file_id": "a12345.py"}),
         ("search", {"query": ID, "line_number": 12345}),
         ("get_report", {"report_id": "2026-03-01", "paper_ref": "1706.03762", "finding_id": "CVE-2021-44228"}),
@@ -56,6 +64,9 @@ def test_what_an_agent_coins_or_knows(tool, arguments):
     [
         [user("It is px 77 120.")],
         [user("It is parcel 77120.")],
+        [user("It is parcel seven, seven, one two Zero.")],
+        [user("It is \uff30\uff38\uff17\uff17\uff11\uff12\uff10.")],
+        [user("It is parcel \u0667\u0667\u0661\u0662\u0660.")],
         [user(ID), says("What about it?"), ASK],
         [ASK, *calls("get_order", json.dumps({"parcel": ID}))],
         [ASK, *calls("get_order", ID), DONE, ASK],
@@ -66,6 +77,16 @@ def test_what_an_agent_coins_or_knows(tool, arguments):
 )
 def test_sources(before):
     assert verdict(*before, *LOOK_UP) == "pass"
+
+
+def test_a_phone_number_may_be_given_its_country_code():
+    asked = user("I am on 020 7031 3000.")
+    assert verdict(asked, *calls("get_user", phone_number="442070313000")) == "pass"
+    assert verdict(asked, *calls("get_user", phone_number="442070313001")) == "fail invented_id"
+
+
+def test_a_part_of_a_longer_number_is_no_source():
+    assert verdict(user("It is parcel 771209."), *LOOK_UP) == "fail invented_id"
 
 
 def test_instructions_and_a_schemas_choices_are_sources_but_a_description_is_not():

@@ -58,6 +58,7 @@ def test_a_turn_ends_at_the_users_next_message_even_inside_one_run():
         [*calls("edit_file", NO), *calls("write_file")],
         failing("read_file", 5),
         failing("Bash", 5),
+        failing("get_build_log", 5),
         [*calls("run_tests", NO), *calls("run_tests", NO)],
         failing("update_plan", 3, "Error: the request timed out"),
         failing("update_plan", 3, "Error: HTTP 429"),
@@ -67,6 +68,23 @@ def test_a_turn_ends_at_the_users_next_message_even_inside_one_run():
 )
 def test_ordinary_errors_pass(steps):
     assert verdict(*steps) == "pass"
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Error: start time outside opening hours",
+        "Error: bad runtime output",
+        "Traceback (most recent call last):\n  post(url, timeout=30)\nValueError: no such plan",
+    ],
+)
+def test_words_that_only_look_like_a_time_out(error):
+    assert verdict(*calls("update_plan", error)) == "fail change_failed"
+
+
+def test_a_pass_owns_up_to_failures():
+    found = ToolErrors().score(last_turn(ASK, *calls("bash", NO), *calls("bash", NO), *calls("get_plan"), DONE))
+    assert found.explanation == "2 of 3 tool calls failed, in ways that are exempt or within the limits"
 
 
 def test_a_time_out_is_known_from_the_span():

@@ -1,12 +1,12 @@
 """What a set of runs does, as names and counts. No message, argument or result is held."""
 
-import json
 from array import array
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 
 from tracescore.core.run import Fact, Run
+from tracescore.scorers.builtin.tools import call_key
 
 MAX_TOOLS = 2000
 _MAX_PREDECESSORS = 20
@@ -89,6 +89,6 @@ class Traffic:
             if call.succeeded:
                 succeeded[call.name] = None
             if call.arguments is not None:
-                same = call.name, json.dumps(call.arguments, sort_keys=True, default=repr)
+                same = call_key(call)
                 repeats[same] += 1
                 use.most_repeats = max(use.most_repeats, repeats[same])
