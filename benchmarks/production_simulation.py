@@ -6,8 +6,9 @@ from collections import Counter
 from statistics import median
 
 from tracescore.analysis.comparison import Conclusion, Side, compare
+from tracescore.analysis.design_effect import design_effect
 from tracescore.analysis.falls import Cell, find_fall
-from tracescore.analysis.tally import Tally, design_effect
+from tracescore.core.tally import Tally
 
 LOOKS = 300
 CANDIDATE_RUNS, BASELINE_RUNS = 5, 20

@@ -1,49 +1,147 @@
-"""Scores as Prometheus series, with a bound on the labels that telemetry can create."""
+"""Scores, and what their runs took, as Prometheus series, with a bound on the labels that telemetry can create."""
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, Counter
+from prometheus_client import CollectorRegistry, Counter, Histogram, Summary
 
-from tracescore.core.score import Label, Score
+from tracescore.common.clock import Clock
+from tracescore.core.dimensions import Dimensions
+from tracescore.core.score import Label, Score, Subject
+from tracescore.exporter.deployment_labels import Deployment, DeploymentLabels
+from tracescore.exporter.run_usage import RunUsage
 
 MAX_AGENTS = 200
 MAX_AGENT_LABEL = 100
+_DURATION_BUCKETS = (0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 900, 3600)
+
+_Measurement = tuple[str, str]
+
+
+class _DeploymentSeries(NamedTuple):
+    usage: Sequence[Histogram | Summary]
+    """In the order of `RunUsage`."""
+    scores: dict[_Measurement, dict[Label, Counter]]
 
 
 class ScoreMetrics:
-    def __init__(self, registry: CollectorRegistry) -> None:
-        labels = ["agent", "name", "version"]
+    """Prometheus's `increase` misses what a series starts with, so each starts at zero as early as it can."""
+
+    def __init__(self, registry: CollectorRegistry, clock: Clock) -> None:
+        labels, deployed = ["agent", "name", "version"], ["agent", "environment", "release"]
         self._scores = Counter("tracescore_scores", "Scores recorded.", [*labels, "label"], registry=registry)
         self._values = Counter(
             "tracescore_score_value", "The sum of the values of passing and failing scores.", labels, registry=registry
         )
-        self._lock = threading.Lock()
+        self._release_scores = Counter(
+            "tracescore_release_scores",
+            "Scores recorded, by environment and release.",
+            [*deployed, "name", "version", "label"],
+            registry=registry,
+        )
+        self._duration = Histogram(
+            "tracescore_run_duration_seconds",
+            "How long runs took.",
+            deployed,
+            buckets=_DURATION_BUCKETS,
+            registry=registry,
+        )
+        self._tokens = Summary(
+            "tracescore_run_tokens", "Tokens of runs whose count is whole.", [*deployed, "type"], registry=registry
+        )
+        self._cost = Summary(
+            "tracescore_run_cost_usd", "Cost of runs whose cost is whole.", deployed, registry=registry
+        )
+        self._clock, self._lock = clock, threading.Lock()
         self._agents: dict[str, str] = {"": "unknown", "unknown": "unknown"}
         """Labels by case-folded name, since manifests match without regard to case."""
         self._unlisted = 0
+        self._expected: dict[str, list[_Measurement]] = {}
+        self._labels: dict[str, DeploymentLabels] = {}
+        self._series: dict[tuple[str, Deployment], _DeploymentSeries] = {}
 
-    def expect(self, measurements: Mapping[str, Iterable[tuple[str, str]]]) -> None:
+    def expect(self, measurements: Mapping[str, Iterable[_Measurement]]) -> None:
         """Start each named agent's series at zero, so that its first failure shows as an increase."""
         with self._lock:
             for agent, names_and_versions in measurements.items():
-                self._agents[agent.casefold()] = agent
-                for name, version in names_and_versions:
-                    self._add(agent, name, version, [])
+                self._agents[agent.casefold()], self._expected[agent] = agent, list(names_and_versions)
+                for measurement in self._expected[agent]:
+                    self._add(agent, measurement, [])
+                    for deployment in self._labels.get(agent, ()):
+                        self._counters(agent, deployment, measurement)
+
+    def expect_deployments(self, recent: Iterable[tuple[str, int, Dimensions]]) -> None:
+        """The same after a restart, for the environments and releases that named agents had runs in, and when."""
+        with self._lock:
+            for name, time, dimensions in recent:
+                if (agent := self._agents.get(name, "")) in self._expected:
+                    self._deployment(agent, dimensions, time)
 
     def count(self, scores: Sequence[Score]) -> None:
-        groups: dict[tuple[str, str, str], list[Score]] = {}
-        for score in scores:
-            groups.setdefault((score.subject.agent, score.name, score.version), []).append(score)
+        groups: dict[tuple[str, Deployment, _Measurement], list[Score]] = {}
+        now, subject = self._clock.time(), None
         with self._lock:
-            for (agent, name, version), group in groups.items():
-                self._add(self._label_for(agent), name, version, group)
+            for score in scores:
+                if score.subject is not subject:
+                    subject = score.subject
+                    agent, deployment = self._place(subject, now)
+                groups.setdefault((agent, deployment, (score.name, score.version)), []).append(score)
+            for (agent, deployment, measurement), group in groups.items():
+                self._add(agent, measurement, group)
+                if (agent, deployment) in self._series:
+                    labels = [score.label for score in group]
+                    for label, counter in self._counters(agent, deployment, measurement).items():
+                        counter.inc(labels.count(label))
 
-    def _add(self, agent: str, name: str, version: str, scores: list[Score]) -> None:
+    def count_runs(self, runs: Iterable[tuple[Subject, RunUsage]]) -> None:
+        now = self._clock.time()
+        with self._lock:
+            for subject, usage in runs:
+                for series, amount in zip(self._series[self._place(subject, now)].usage, usage, strict=True):
+                    if amount is not None:
+                        series.observe(amount)
+
+    def _add(self, agent: str, measurement: _Measurement, scores: list[Score]) -> None:
         labels = [score.label for score in scores]
         for label in Label:
-            self._scores.labels(agent, name, version, label).inc(labels.count(label))
-        self._values.labels(agent, name, version).inc(sum(score.value for score in scores))
+            self._scores.labels(agent, *measurement, label).inc(labels.count(label))
+        self._values.labels(agent, *measurement).inc(sum(score.value for score in scores))
+
+    def _place(self, subject: Subject, now: float) -> tuple[str, Deployment]:
+        agent = self._label_for(subject.agent)
+        return agent, self._deployment(agent, subject.dimensions, min(subject.end_ns / 1e9, now) or now)
+
+    def _deployment(self, agent: str, dimensions: Dimensions, time: float) -> Deployment:
+        if agent not in self._labels:
+            self._labels[agent] = DeploymentLabels(partial(self._forget, agent))
+        deployment = self._labels[agent].label(dimensions, time)
+        if (agent, deployment) not in self._series:
+            labels = (agent, *deployment)
+            given, returned = (self._tokens.labels(*labels, kind) for kind in ("input", "output"))
+            usage = (self._duration.labels(*labels), given, returned, self._cost.labels(*labels))
+            self._series[agent, deployment] = _DeploymentSeries(usage, {})
+            for measurement in self._expected.get(agent, ()):
+                self._counters(agent, deployment, measurement)
+        return deployment
+
+    def _counters(self, agent: str, deployment: Deployment, measurement: _Measurement) -> dict[Label, Counter]:
+        known = self._series[agent, deployment].scores
+        if measurement not in known:
+            labels = (agent, *deployment, *measurement)
+            known[measurement] = {label: self._release_scores.labels(*labels, label) for label in Label}
+        return known[measurement]
+
+    def _forget(self, agent: str, deployment: Deployment) -> None:
+        labels = (agent, *deployment)
+        for measurement in self._series.pop((agent, deployment)).scores:
+            for label in Label:
+                self._release_scores.remove(*labels, *measurement, label)
+        self._duration.remove(*labels)
+        self._cost.remove(*labels)
+        for kind in ("input", "output"):
+            self._tokens.remove(*labels, kind)
 
     def _label_for(self, agent: str) -> str:
         key = agent.casefold()

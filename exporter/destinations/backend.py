@@ -62,6 +62,7 @@ def metadata(score: Score) -> dict[str, str]:
         "reason": score.reason,
         "agent": score.subject.agent,
         "work_item_id": score.subject.work_item_id,
+        **{f"dimension_{name}": value for name, value in score.subject.dimensions.items()},
     }
     present = {key: value for key, value in own.items() if value}
     return {key: str(value) for key, value in {**score.details, **present}.items()}

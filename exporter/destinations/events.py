@@ -120,6 +120,7 @@ def _particulars(score: Score) -> Values:
         "gen_ai.response.id": score.subject.response_id,
         "gen_ai.conversation.id": score.subject.conversation_id,
         "tracescore.scope": str(score.scope) if score.scope is not Scope.RUN else None,
+        **{f"tracescore.dimension.{name}": value for name, value in score.subject.dimensions.items()},
     }
 
 

@@ -1,7 +1,8 @@
 import pytest
 
 from tracescore.analysis.comparison import Side, compare
-from tracescore.analysis.tally import Tally, design_effect
+from tracescore.analysis.design_effect import design_effect
+from tracescore.core.tally import Tally
 
 BASELINE = Side(Tally(1350, 150))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tracescore.analysis.falls import Cell, find_fall
-from tracescore.analysis.tally import Tally
+from tracescore.core.tally import Tally
 
 
 def day(failures, releases=lambda hour: ["v1"]):

@@ -4,8 +4,8 @@ from support.scores import a_score
 from tracescore.exporter.score_metrics import MAX_AGENTS, ScoreMetrics
 
 
-def test_named_agents_start_at_zero_and_others_fold_past_the_limit():
-    metrics = ScoreMetrics(registry := CollectorRegistry())
+def test_named_agents_start_at_zero_and_others_fold_past_the_limit(clock):
+    metrics = ScoreMetrics(registry := CollectorRegistry(), clock)
 
     def count(agent, label="pass"):
         labels = {"agent": agent, "name": "outcome", "version": "em-003@1", "label": label}

@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry
 from support.clock import FakeClock
 from support.service import FULLSEND_MANIFEST
 from support.telemetry import decoded
+from tracescore.exporter.score_metrics import ScoreMetrics
 from tracescore.receiver.buffer.run_metrics import RunMetrics
 from tracescore.receiver.buffer.span_buffer import Limits, SpanBuffer
 from tracescore.receiver.buffer.store import BufferStore
@@ -50,7 +51,9 @@ class Pipeline:
         recorder = Recorder(self.ledger, self.settings, threads, ["backend"], [self.scores.extend])
         jobs = JobRunner(self.ledger, ScorerPool(self.clock), recorder, threads, self.registry, self.clock)
         self.turn_metrics = TurnMetrics(self.registry)
-        scorer = RunScorer(self.settings, recorder, jobs, self.turn_metrics)
+        scorer = RunScorer(
+            self.settings, recorder, jobs, self.turn_metrics, ScoreMetrics(CollectorRegistry(), self.clock)
+        )
         self.waiting = WaitingWork(
             ledger=self.ledger,
             settings=self.settings,

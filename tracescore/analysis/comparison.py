@@ -5,7 +5,7 @@ from enum import StrEnum
 from math import log, sqrt
 from typing import NamedTuple
 
-from tracescore.analysis.tally import Tally
+from tracescore.core.tally import Tally
 
 MARGIN = 0.05
 ERROR_RATE = 0.05

@@ -5,7 +5,7 @@ from math import asin, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from tracescore.analysis.tally import Tally, total
+from tracescore.core.tally import Tally, total
 
 FALSE_FALLS = 0.002
 FALSE_SUSPECTS = 0.001

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import msgpack
 
 from tracescore.common.text import storable
+from tracescore.core.dimensions import standard_dimensions
 from tracescore.core.run import Run
 
 MAX_NAME = 256
@@ -132,6 +133,7 @@ class Subject(NamedTuple):
             last.end_ns,
             storable(run.response_id or "", MAX_NAME),
             run.conversation_id or "",
+            standard_dimensions(run),
             root_environments={
                 key: storable(name, MAX_NAME) for key in ENVIRONMENT_ATTRIBUTES if (name := last.text(key))
             },

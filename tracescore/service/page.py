@@ -25,4 +25,4 @@ def open_page(
         status = Status(ledger=ledger, replica=replica, own_report=own_report, destinations=destinations, clock=clock)
         topic = settings.kafka.topic if settings.kafka else None
         endpoints = Endpoints(settings.grpc, settings.http, settings.tls is not None, settings.token is not None, topic)
-        yield Site(views(reports, status, endpoints), settings.admin_token, worker)
+        yield Site(views(reports, status, endpoints), settings.admin_token, worker, settings.dimension_names)

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 import structlog
 
 from tracescore.core.conversation_key import conversation_key
+from tracescore.core.dimensions import configured_dimensions
 from tracescore.core.run import Run
 from tracescore.core.run.packing import pack_run
 from tracescore.core.run.turn import Turn
 from tracescore.core.score import Subject
+from tracescore.exporter.run_usage import RunUsage
+from tracescore.exporter.score_metrics import ScoreMetrics
 from tracescore.scorers.engine.context import is_storable
 from tracescore.scorers.engine.scoring import Scoring, score_before_history, score_inline
 from tracescore.scorers.manifests.manifest import Manifest
@@ -31,6 +34,7 @@ class Batch:
 
     entry: Entry = field(default_factory=Entry)
     deferred: list[Scoring] = field(default_factory=list)
+    usage: list[tuple[Subject, RunUsage]] = field(default_factory=list)
 
 
 class RunScorer:
@@ -43,13 +47,18 @@ class RunScorer:
     Until the last step, nothing is read from the ledger.
     """
 
-    def __init__(self, settings: Settings, recorder: Recorder, jobs: JobRunner, metrics: TurnMetrics) -> None:
+    def __init__(
+        self, settings: Settings, recorder: Recorder, jobs: JobRunner, metrics: TurnMetrics, score_metrics: ScoreMetrics
+    ) -> None:
         self._settings, self._recorder, self._jobs, self._metrics = settings, recorder, jobs, metrics
+        self._score_metrics = score_metrics
 
     def add_closed(self, batch: Batch, run: Run, manifests: Manifests, lag: float) -> bool:
         """Returns whether it has a manifest. `lag` is how far behind the traffic it was read."""
         if manifest := manifests.for_run(run):
             run = manifest.read(run)
+        if attributes := self._settings.dimensions:
+            batch.entry.dimensions[run.trace_id, run.span_id] = configured_dimensions(run, attributes)
         may_be_a_delegate = manifests.include_delegates and run.root and run.root.parent_id and is_storable(run)
         if may_be_a_delegate and (turn := self._packed_turn(run)):
             batch.entry.turns.append(NewTurn(Subject.of(run), AS_DELEGATE, turn))
@@ -66,11 +75,13 @@ class RunScorer:
         return True
 
     def add_with_delegates(self, batch: Batch, run: Run, manifest: Manifest, lag: float) -> None:
+        is_turn = run.conversation_id and manifest.stores_turns
+        scoring = score_before_history(run, manifest) if is_turn else score_inline(run, manifest)
+        batch.usage.append((scoring.subject, RunUsage.of(scoring.run, estimate_cost=self._settings.estimate_cost)))
         if not run.conversation_id:
-            self._add_scores(batch, score_inline(run, manifest))
+            self._add_scores(batch, scoring)
             return
-        scoring = score_before_history(run, manifest) if manifest.stores_turns else score_inline(run, manifest)
-        if manifest.stores_turns and run.root:
+        if is_turn and run.root:
             self._store_turn(batch, scoring.run, scoring.subject, manifest)
         if scoring.needs_history:
             # An earlier turn is stored only after its own wait for delegates.
@@ -91,6 +102,7 @@ class RunScorer:
             self._jobs.enqueue(batch.deferred, batch.entry)
         committed = self._recorder.commit(batch.entry)
         self._metrics.count_limit("conversation", committed.refused_turns)
+        self._score_metrics.count_runs((committed.placed(subject), usage) for subject, usage in batch.usage)
         if batch.entry.jobs:
             self._jobs.wake()
         return committed

@@ -51,6 +51,8 @@ from tracescore.web.probes import probe_routes, starting_probes
 
 DRAIN_SECONDS = 8.0
 """On the way out, how long runs that have ended get to be scored and delivered."""
+RECENT_SECONDS, RECENT_SLICES = 86400, 10_000
+"""Where the environments and releases are looked for whose metrics start at zero."""
 
 log = structlog.get_logger()
 
@@ -65,7 +67,7 @@ class Service:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         Info("tracescore_build", "The release that is running.", registry=registry).info({"version": __version__})
-        self._score_metrics = ScoreMetrics(registry)
+        self._score_metrics = ScoreMetrics(registry, clock)
         self._run_metrics = RunMetrics(registry, settings.buffer_limit)
         self._delivery_metrics = DeliveryMetrics(registry)
         self._turn_metrics = TurnMetrics(registry)
@@ -113,6 +115,7 @@ class Service:
         self._manifests = live_manifests.LiveManifests(
             settings.manifests, self._ledger.digests, self._registry, self._adopt
         )
+        self._score_metrics.expect_deployments(ledger.slices.recent(self._clock.time() - RECENT_SECONDS, RECENT_SLICES))
 
     def _open_source(self, rules: Rules, stack: ExitStack) -> SpanSource:
         settings, threads, registry, clock = self._settings, self._threads, self._registry, self._clock
@@ -132,7 +135,7 @@ class Service:
         recorder = Recorder(ledger, self._settings, threads, self._destinations, [self._announce, *self._listeners])
         pool = stack.enter_context(closing(ScorerPool(clock, self._registry, ledger.judge_usage)))
         self._jobs = JobRunner(ledger, pool, recorder, threads, self._registry, clock)
-        scorer = RunScorer(self._settings, recorder, self._jobs, self._turn_metrics)
+        scorer = RunScorer(self._settings, recorder, self._jobs, self._turn_metrics, self._score_metrics)
         self._waiting = WaitingWork(
             ledger=ledger,
             settings=self._settings,

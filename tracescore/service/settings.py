@@ -1,5 +1,6 @@
 """The service's settings. Flags outrank `TRACESCORE_*` variables, which outrank the config file."""
 
+import re
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,7 @@ from tracescore.common.address import Address, HostPort
 from tracescore.common.errors import UserError
 from tracescore.common.options import Duration, HttpUrl, Options, RelativePath, Secret
 from tracescore.common.yaml_file import YamlFile, explain, field_names
+from tracescore.core.dimensions import STANDARD_DIMENSIONS
 from tracescore.exporter.destination import DestinationSettings
 from tracescore.exporter.destinations.otel_environment import destinations_from
 from tracescore.exporter.destinations.registry import AnyDestination
@@ -22,6 +24,12 @@ from tracescore.store.settings import CLOSED_RUN_SECONDS, RETENTION_SECONDS, Led
 ROWS_DESTINATION = "jsonl"
 _RESERVED_NAMES = (ROWS_DESTINATION, "otlp-traces", "otlp-logs")
 _DAY = 86400.0
+MAX_DIMENSIONS = 8
+# A dimension's name is also a parameter of the page and the API.
+_QUERY_PARAMETERS = frozenset(
+    {"agent", "name", "version", "label", "reason", "window", "since", "until", "limit", "cursor", "sort"}
+    | {"by", "baseline", "candidate", "margin", "measurements", "expect", "dimensions", "trace_id", "span_id"}
+)
 
 
 class Settings(Options):
@@ -57,6 +65,9 @@ class Settings(Options):
     keep_turns_for: Duration = Field(_DAY, gt=0)
     keep_turns_limit: ByteSize = ByteSize(2**30)
 
+    dimensions: dict[str, str] = Field({}, max_length=MAX_DIMENSIONS)
+    estimate_cost: bool = False
+
     anchor_checks: tuple[AnchorCheckSettings, ...] = ()
 
     explanations: bool = True
@@ -65,6 +76,24 @@ class Settings(Options):
     @property
     def ledger(self) -> LedgerLocation:
         return self.database_url or self.data_dir
+
+    @property
+    def dimension_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*STANDARD_DIMENSIONS, *self.dimensions]))
+
+    @field_validator("dimensions")
+    @classmethod
+    def _usable_dimensions(cls, dimensions: dict[str, str]) -> dict[str, str]:
+        for name, attribute in dimensions.items():
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
+                raise ValueError(
+                    "expected names of up to 40 lower-case letters, digits and _, as in tenant: app.tenant"
+                )
+            if name in _QUERY_PARAMETERS:
+                raise ValueError(f"the name '{name}' is taken by the API; choose another")
+            if not attribute:
+                raise ValueError(f"expected the attribute that holds '{name}', as in tenant: app.tenant")
+        return dimensions
 
     @field_validator("trace_url")
     @classmethod
@@ -123,4 +152,4 @@ def _from_environment(key: str, environment: Mapping[str, str]) -> Any:
 
     if key == "tls":
         return {part: value for part in ServerTls.model_fields if (value := variable(f"tls_{part}"))}
-    return None if key in ("destinations", "anchor_checks", "kafka") else variable(key)
+    return None if key in ("destinations", "anchor_checks", "kafka", "dimensions") else variable(key)

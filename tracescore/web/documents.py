@@ -8,7 +8,8 @@ from tracescore.analysis.intervals import wilson
 from tracescore.core.run import Run
 from tracescore.core.run.document import run_document
 from tracescore.core.score import DECIDED, Kind
-from tracescore.store.ledger.score_counts import UNNAMED, Counts, Series
+from tracescore.core.tally import Tally, total
+from tracescore.store.ledger.score_counts import UNNAMED, Series
 from tracescore.store.ledger.score_search import RecordedScore
 
 Document = dict[str, Any]
@@ -49,6 +50,7 @@ class Documents:
             "reason": score.reason,
             "explanation": None if hidden else score.explanation,
             "details": score.details,
+            "dimensions": score.dimensions,
             "work_item_id": score.work_item_id or None,
             "trace_url": self.link(score.trace_id, score.span_id),
         }
@@ -73,22 +75,26 @@ class Documents:
 
 def series_document(series: Series) -> Document:
     _, name, version = series.key
-    total = Counts(*map(sum, zip(*series.counts.values(), strict=True)))
-    points = [{"start": timestamp(start), **_rate(counts)} for start, counts in series.counts.items()]
-    return {"agent": series.agent, "name": name, "version": version, **_rate(total), "points": points}
+    points = [{"start": timestamp(start), **rate_document(counts)} for start, counts in series.counts.items()]
+    return {
+        "agent": series.agent,
+        "name": name,
+        "version": version,
+        **rate_document(total(series.counts.values())),
+        "points": points,
+    }
 
 
 def timestamp(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _rate(counts: Counts) -> Document:
-    decided = counts.passed + counts.failed
+def rate_document(counts: Tally) -> Document:
     return {
         "pass": counts.passed,
         "fail": counts.failed,
         "skip": counts.skipped,
         "error": counts.errors,
-        "pass_rate": counts.passed / decided if decided else None,
-        "interval": wilson(counts.passed, decided) if decided else None,
+        "pass_rate": counts.rate,
+        "interval": wilson(counts.passed, counts.decided) if counts.decided else None,
     }

@@ -2,12 +2,13 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from tracescore.common.options import Options
+from tracescore.core.dimensions import as_value
 from tracescore.store.ledger.score_counts import HOUR
 
 
@@ -50,6 +51,7 @@ def _hex_id(digits: int) -> AfterValidator:
 
 
 Text = Annotated[str, StringConstraints(max_length=1024, pattern=r"^[^\x00]*$")]
+DimensionValue = Annotated[Text, AfterValidator(as_value)]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 WindowName = Literal["24h", "7d", "30d"]
 TraceId = Annotated[str, _hex_id(32)]
@@ -60,14 +62,20 @@ class PagedQuery(Options):
     limit: int = Field(50, ge=1, le=200)
 
 
-class TrendsQuery(PagedQuery):
+class SlicedQuery(Options):
+    """Takes a parameter for each of the service's dimensions, as in `?environment=prod`."""
+
+    dimensions: dict[str, DimensionValue] = Field(default_factory=dict)
+
+
+class TrendsQuery(PagedQuery, SlicedQuery):
     window: WindowName = "24h"
     agent: Text | None = None
     name: Text | None = None
     cursor: Annotated[tuple[Text, Text, Text] | None, _CURSOR] = None
 
 
-class FailuresQuery(PagedQuery):
+class FailuresQuery(PagedQuery, SlicedQuery):
     window: WindowName | None = None
     agent: Text | None = None
     name: Text | None = None
@@ -86,3 +94,11 @@ class RunQuery(PagedQuery):
     trace_id: TraceId
     span_id: Annotated[str, _hex_id(16)] = ""
     cursor: Annotated[tuple[Number], _CURSOR] = (0,)
+
+
+def parse_query(model: type[Options], given: Mapping[str, str], dimensions: Collection[str]) -> Options:
+    """`dimensions` are the names of the service's. Raises ValidationError."""
+    if not issubclass(model, SlicedQuery):
+        return model.model_validate(given)
+    wanted = {name: value for name, value in given.items() if name in dimensions}
+    return model.model_validate({"dimensions": wanted} | {key: given[key] for key in given if key not in wanted})

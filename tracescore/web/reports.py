@@ -32,7 +32,13 @@ class Reports:
         window = WINDOWS[query.window]
         since = window.start(self._clock.time())
         found = self._ledger.scores.counts.series(
-            since=since, step=window.step, agent=query.agent, name=query.name, after=query.cursor, limit=query.limit + 1
+            since=since,
+            step=window.step,
+            agent=query.agent,
+            name=query.name,
+            after=query.cursor,
+            limit=query.limit + 1,
+            dimensions=query.dimensions,
         )
         page = _page(found, query.limit, series_document, lambda series: series.key)
         return {"since": timestamp(since), "step_s": window.step, **page}
@@ -41,7 +47,7 @@ class Reports:
         wanted = FailureFilter(
             labels=[query.label] if query.label else [Label.FAIL.value, Label.ERROR.value],
             since=WINDOWS[query.window].start(self._clock.time()) if query.window else None,
-            **query.model_dump(include={"agent", "name", "version", "reason"}),
+            **query.model_dump(include={"agent", "name", "version", "reason", "dimensions"}),
         )
         found = self._search.failures(wanted, query.cursor, query.limit + 1)
         return _page(found, query.limit, self._documents.score, lambda score: (score.counted_at, score.id))

@@ -12,6 +12,7 @@ from tracescore.common.errors import StorageError, UserError
 from tracescore.common.yaml_file import explain, field_names
 from tracescore.web.access import CHALLENGE, is_allowed
 from tracescore.web.documents import Document
+from tracescore.web.queries import parse_query
 from tracescore.web.rendering import TEMPLATES, render
 from tracescore.web.reports import NotFound
 from tracescore.web.views import View
@@ -30,8 +31,10 @@ _HEADERS = {
 class Site:
     """Every answer is made by the worker, so the probes that share this event loop never wait for one."""
 
-    def __init__(self, views: Sequence[View], token: SecretStr | None, worker: Worker) -> None:
-        self._views, self._token, self._worker = views, token, worker
+    def __init__(
+        self, views: Sequence[View], token: SecretStr | None, worker: Worker, dimensions: Sequence[str]
+    ) -> None:
+        self._views, self._token, self._worker, self._dimensions = views, token, worker, dimensions
         self._style = (TEMPLATES / "style.css").read_bytes()
 
     def routes(self) -> list[web.RouteDef]:
@@ -47,7 +50,7 @@ class Site:
         # A form sends its empty fields too.
         given = {key: value for key, value in request.query.items() if value}
         try:
-            return await self._worker.run(partial(_answer, view, given, api))
+            return await self._worker.run(partial(_answer, view, given, api, self._dimensions))
         except Busy:
             return _unavailable(api, "too many requests are waiting")
 
@@ -59,11 +62,11 @@ class Site:
         return _response(self._style, "text/css")
 
 
-def _answer(view: View, given: Mapping[str, str], api: bool) -> web.Response:
+def _answer(view: View, given: Mapping[str, str], api: bool, dimensions: Sequence[str]) -> web.Response:
     try:
-        query = view.query.model_validate(given)
+        query = parse_query(view.query, given, dimensions)
     except ValidationError as error:
-        place, problem = explain(error, field_names(view.query))
+        place, problem = explain(error, [*field_names(view.query), *dimensions])
         return _refusal(api, HTTPStatus.BAD_REQUEST, f"{place[0]}: {problem}" if place else problem)
     try:
         report = view.report(query)

@@ -39,7 +39,9 @@ def views(reports: Reports, status: Status, endpoints: Endpoints) -> list[View]:
         return {"empty": empty, "endpoints": endpoints} | ({"status": status.report()} if empty else {})
 
     def overview(query: TrendsQuery) -> Document:
-        latest = FailuresQuery(window=query.window, agent=query.agent, name=query.name, limit=LATEST_FAILURES)
+        latest = FailuresQuery(
+            window=query.window, agent=query.agent, name=query.name, dimensions=query.dimensions, limit=LATEST_FAILURES
+        )
         extras = first_steps(query) | {"latest": reports.failures(latest)["items"]}
         return extras if "status" in extras else extras | {"status": status.report()}
 

@@ -17,7 +17,8 @@ from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.store.ledger import Ledger
-from tracescore.store.ledger.kept_sample import KeptSample, SampledRun, agent_key
+from tracescore.store.ledger.kept_sample import KeptSample, SampledRun
+from tracescore.store.ledger.slices import agent_key
 
 Progress = Callable[[int, int], None]
 

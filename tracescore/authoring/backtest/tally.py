@@ -9,8 +9,9 @@ from typing import TypedDict
 from tracescore.analysis.weighted_rates import WeightedCount, unaccounted, weighted_interval
 from tracescore.core.score import Label, Scope, Score
 from tracescore.scorers.wording import counted, listed
-from tracescore.store.ledger.kept_sample import SampledRun, agent_key
+from tracescore.store.ledger.kept_sample import SampledRun
 from tracescore.store.ledger.score_counts import UNNAMED
+from tracescore.store.ledger.slices import agent_key
 
 _EXAMPLES_OF_A_KIND = 5
 _MOST_UNSEEN = 0.05

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from tracescore.cli.dimension_filters import dimension_options, wanted_dimensions
 from tracescore.cli.progress import progress
 from tracescore.cli.shared import config_option, data_dir_option, parse_moment, since_option, warn
 from tracescore.cli.stores import open_ledger
@@ -23,6 +24,7 @@ from tracescore.store.ledger.kept_runs import KeptRunFilter
 @click.option("--agent", help="Only this agent's runs.")
 @click.option("--label", type=click.Choice([label.value for label in Label]), help="Only runs with such a score.")
 @click.option("--measurement", metavar="NAME", help="Only runs that it scored; with --label, that it gave that label.")
+@dimension_options
 @since_option
 @click.option("--until", metavar="WHEN", callback=parse_moment, help="The same, for the end.")
 @click.option("--limit", type=click.IntRange(1, 2**31), help="Only the newest so many.")
@@ -33,6 +35,8 @@ def command(
     agent: str | None,
     label: str | None,
     measurement: str | None,
+    environment: str | None,
+    where: dict[str, str],
     since: float | None,
     until: float | None,
     limit: int | None,
@@ -43,7 +47,12 @@ def command(
     The service keeps runs with a fail or an error, and a sample of the rest. They hold whatever content was captured.
     """
     with closing(open_ledger(config, data_dir, time)) as ledger, progress("Freezing") as bar:
-        keys = ledger.kept_runs.find(KeptRunFilter(agent, label, measurement, since, until))[-(limit or 0) :]
+        dimensions = wanted_dimensions(environment, where)
+        if dimensions and ledger.version < 2:
+            raise UserError("the ledger is an older release's, which recorded no dimensions")
+        keys = ledger.kept_runs.find(KeptRunFilter(agent, label, measurement, since, until, dimensions))[
+            -(limit or 0) :
+        ]
         frozen = 0
         # A running service may prune a run between the two reads.
         for frozen, run in enumerate(filter(None, (ledger.kept_run(*key) for key in keys)), 1):

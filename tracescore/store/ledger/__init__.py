@@ -3,15 +3,16 @@
 Sharing a database lets a run's scores, its deliveries and the fact that it is closed commit together or not at all.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from tracescore.common.clock import Clock
 from tracescore.common.errors import UserError
+from tracescore.core.dimensions import Dimensions
 from tracescore.core.run import Run
-from tracescore.core.score import RunKey, Score
+from tracescore.core.score import RunKey, Score, Subject
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.store.database import Database, Transaction
 from tracescore.store.ledger.closed_traces import ClosedTraces
@@ -24,8 +25,9 @@ from tracescore.store.ledger.judge_usage import JudgeUsage
 from tracescore.store.ledger.kept_runs import KeptRun, KeptRuns
 from tracescore.store.ledger.migrations import VERSION, migrate, stored_version
 from tracescore.store.ledger.outbox import Outbox
-from tracescore.store.ledger.runs import Runs, counted_at
+from tracescore.store.ledger.runs import Placement, Runs, counted_at
 from tracescore.store.ledger.scores import Scores
+from tracescore.store.ledger.slices import HOUR, Sighting, Slices
 from tracescore.store.ledger.turns import NewTurn, Turns
 from tracescore.store.ledger.waiting_runs import NewWait, WaitingRuns
 from tracescore.store.settings import CLOSED_RUN_SECONDS, RETENTION_SECONDS, LedgerLocation
@@ -50,6 +52,8 @@ class Entry:
     finished_waits: list[int] = field(default_factory=list)
     activity: list[Activity] = field(default_factory=list)
     closed_conversations: list[IdleConversation] = field(default_factory=list)
+    dimensions: dict[RunKey, Dimensions] = field(default_factory=dict)
+    """Those that runs have beyond their subject's. They are read when a run is first recorded."""
 
 
 class Committed(NamedTuple):
@@ -61,6 +65,10 @@ class Committed(NamedTuple):
     """How many scored runs went from having no late spans to having some."""
     refused_turns: int = 0
     """Those not stored because their conversation is over its limit."""
+    placements: Mapping[RunKey, Placement] = {}
+
+    def placed(self, subject: Subject) -> Subject:
+        return _placed(subject, self.placements)
 
 
 class Ledger:
@@ -85,6 +93,7 @@ class Ledger:
             self.version = stored_version(self.database)
         self._clock = clock
         self.runs = Runs(self.database)
+        self.slices = Slices(self.database)
         self.scores = Scores(self.database)
         self.closed_traces = ClosedTraces(self.database, remember_closed_for)
         self.outbox = Outbox(self.database, self.fleet)
@@ -117,9 +126,12 @@ class Ledger:
         parts = [*entry.turns, *entry.waits, *entry.activity, *entry.jobs, *entry.kept, *entry.scores]
         subjects = {part.subject.key: part.subject for part in parts}
         with self.database.writing() as transaction:
-            known = self.runs.times(transaction, subjects)
+            known = self.runs.placements(transaction, subjects)
             new_times = {key: counted_at(each, now, retention) for key, each in subjects.items() if key not in known}
-            self.runs.add(transaction, [subjects[key] for key in new_times], new_times)
+            sightings = {key: _sighting(subjects[key], time, entry) for key, time in new_times.items()}
+            slices = self.slices.assign(transaction, sightings.values())
+            places = known | {key: Placement(time, slices[sightings[key]]) for key, time in new_times.items()}
+            self.runs.add(transaction, [(subjects[key], places[key]) for key in new_times])
             newly_late_runs = self._add_late_spans(transaction, entry)
             self.runs.raise_keep_chances(transaction, [(kept.subject.key, kept.chance) for kept in entry.kept])
             self.closed_traces.add(transaction, entry.memories, now)
@@ -132,10 +144,11 @@ class Ledger:
             self.open_conversations.close(transaction, entry.closed_conversations)
             self.open_conversations.add(transaction, entry.activity, now)
             # Last, since every replica adds to the same hourly counts and holds their locks from here to the commit.
-            new = self.scores.unrecorded(transaction, entry.scores, known)
-            self.scores.add(transaction, new, known | new_times, now)
+            new = _as_placed(self.scores.unrecorded(transaction, entry.scores, known), places)
+            self.scores.add(transaction, new, places, now)
             self.outbox.add(transaction, destinations, new, now)
-        return Committed(new, newly_late_runs, refused_turns)
+        self.slices.remember(slices)
+        return Committed(new, newly_late_runs, refused_turns, places)
 
     def kept_run(self, trace_id: str, span_id: str) -> Run | None:
         """A kept run to be scored again, with what has become known of it since. It works at any `version`."""
@@ -155,6 +168,28 @@ class Ledger:
         repeated = self.closed_traces.already_added(transaction, {each: entry.memories[each] for each in traces})
         counts = {key: count for key, count in entry.late_spans.items() if bytes.fromhex(key[0]) not in repeated}
         return self.runs.add_late_spans(transaction, counts)
+
+
+def _sighting(subject: Subject, time: float, entry: Entry) -> Sighting:
+    dimensions = {**subject.dimensions, **entry.dimensions.get(subject.key, {})}
+    return Sighting(int(time // HOUR) * HOUR, subject.agent, tuple(dimensions.items()))
+
+
+def _placed(subject: Subject, places: Mapping[RunKey, Placement]) -> Subject:
+    place = places.get(subject.key)
+    if place is None or place.slice.dimensions == subject.dimensions:
+        return subject
+    return subject._replace(dimensions=place.slice.dimensions)
+
+
+def _as_placed(scores: list[Score], places: Mapping[RunKey, Placement]) -> list[Score]:
+    """Every score of a run has the dimensions that the run was recorded with, however much later it is given."""
+    placed, given = [], None
+    for score in scores:
+        if score.subject is not given:
+            given, subject = score.subject, _placed(score.subject, places)
+        placed.append(score if subject is given else Score(subject, *score[1:]))
+    return placed
 
 
 def _connect(location: LedgerLocation, clock: Clock) -> tuple[Database, Fleet]:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, exists, func, select
 
+from tracescore.core.dimensions import Dimensions
 from tracescore.core.run import Run
 from tracescore.core.run.conversation import Conversation
 from tracescore.core.run.packing import unpack_run
 from tracescore.core.score import Subject
 from tracescore.store.database import VALUES, Transaction
-from tracescore.store.ledger.schema import KEPT_RUNS, SCORES
+from tracescore.store.ledger.schema import KEPT_RUNS, RUNS, SCORES
 from tracescore.store.ledger.score_counts import UNNAMED
+from tracescore.store.ledger.slices import having
 from tracescore.store.ledger.table import PRUNE_STEP, TableStore, of_run, same_run
 
 
@@ -34,6 +36,8 @@ class KeptRunFilter(NamedTuple):
     measurement: str | None = None
     since: float | None = None
     until: float | None = None
+    dimensions: Dimensions | None = None
+    """These need version 2."""
 
 
 _ADD_CONVERSATION = (
@@ -93,6 +97,10 @@ class KeptRuns(TableStore):
         of_score = {"label": wanted.label, "name": wanted.measurement}
         if conditions := [SCORES.c[column] == value for column, value in of_score.items() if value is not None]:
             query = query.where(exists().where(same_run(SCORES, KEPT_RUNS), *conditions))
+        if wanted.dimensions:
+            query = query.where(
+                exists().where(same_run(RUNS, KEPT_RUNS), *having(RUNS.c.dimensions, wanted.dimensions))
+            )
         if wanted.since is not None:
             query = query.where(kept.kept_at >= wanted.since)
         if wanted.until is not None:

@@ -9,7 +9,7 @@ from sqlalchemy import exists, func, select
 from tracescore.core.score import Label, RunKey, Scope
 from tracescore.store.database import VALUES, Database
 from tracescore.store.ledger.schema import KEPT_RUNS, RUNS, SCORES
-from tracescore.store.ledger.score_counts import UNNAMED
+from tracescore.store.ledger.slices import agent_key
 from tracescore.store.ledger.table import same_run
 
 _PAGE = 200
@@ -88,8 +88,3 @@ class KeptSample:
             for _, trace_id, span_id, agent, chance, late_spans, has_later_turn in page:
                 key, known_chance = (trace_id, span_id), None if late_spans is None else chance
                 yield SampledRun(key, agent, known_chance, bool(late_spans), not has_later_turn, labels.get(key, []))
-
-
-def agent_key(agent: str) -> str:
-    """Manifests match without regard to case."""
-    return agent.casefold() or UNNAMED

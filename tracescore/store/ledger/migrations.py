@@ -13,12 +13,15 @@ from tracescore.core.run.packing import unpack_run
 from tracescore.core.score import DECIDED, Kind, Label, Subject
 from tracescore.store.database import Database, Transaction
 from tracescore.store.ledger.schema import (
+    DIMENSION_VALUES,
     JOBS,
     KEPT_RUNS,
     METADATA,
     OPEN_CONVERSATIONS,
     RUNS,
     SCORES,
+    SLICE_COUNTS,
+    SLICES,
     TURNS,
     WAITING_RUNS,
 )
@@ -71,7 +74,7 @@ def _from_1_to_2(transaction: Transaction) -> None:
     for column in (SCORES.c.kind, SCORES.c.scored_at, SCORES.c.scope, KEPT_RUNS.c.conversation):
         definition = CreateColumn(column).compile(transaction.connection)
         transaction.execute(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
-    for table in (RUNS, TURNS, WAITING_RUNS, OPEN_CONVERSATIONS):
+    for table in (RUNS, TURNS, WAITING_RUNS, OPEN_CONVERSATIONS, SLICES, SLICE_COUNTS, DIMENSION_VALUES):
         table.create(transaction.connection)
     _add_scored_runs(transaction)
     _add_kept_runs(transaction)

@@ -10,6 +10,7 @@ from tracescore.core.conversation_key import conversation_key, turn_order
 from tracescore.core.score import RunKey, Subject
 from tracescore.store.database import VALUES, Transaction
 from tracescore.store.ledger.schema import JOBS, KEPT_RUNS, RUNS, SCORES, TURNS, WAITING_RUNS
+from tracescore.store.ledger.slices import Slice, stored_slice
 from tracescore.store.ledger.table import TableStore, of_run, same_run
 
 
@@ -26,6 +27,13 @@ class RecordedRun(NamedTuple):
     dimensions: dict[str, str]
 
 
+class Placement(NamedTuple):
+    """Where a run's scores count. It is settled when the run is first recorded."""
+
+    counted_at: float
+    slice: Slice
+
+
 _NEW_COLUMNS = (
     "trace_id",
     "span_id",
@@ -35,6 +43,7 @@ _NEW_COLUMNS = (
     "late_spans",
     "conversation_id",
     "dimensions",
+    "slice",
     "conversation_key",
     "started_ns",
 )
@@ -55,27 +64,33 @@ def counted_at(subject: Subject, now: float, retention: float) -> float:
 class Runs(TableStore):
     """What is known of a run as a whole."""
 
-    def times(self, transaction: Transaction, keys: Iterable[RunKey]) -> dict[RunKey, float]:
-        """When each recorded run of these runs' traces counts."""
+    def placements(self, transaction: Transaction, keys: Iterable[RunKey]) -> dict[RunKey, Placement]:
+        """Of each recorded run of these runs' traces."""
         trace_ids = list({trace_id for trace_id, _ in keys})
-        rows = transaction.bulk_select(("trace_id", "span_id", "counted_at"), RUNS.c.trace_id, trace_ids)
-        return {(trace_id, span_id): time for trace_id, span_id, time in rows}
+        columns = ("trace_id", "span_id", "counted_at", "agent", "dimensions")
+        return {
+            (trace_id, span_id): Placement(time, stored_slice(agent, dimensions or "{}"))
+            for trace_id, span_id, time, agent, dimensions in transaction.bulk_select(
+                columns, RUNS.c.trace_id, trace_ids
+            )
+        }
 
-    def add(self, transaction: Transaction, subjects: Iterable[Subject], times: Mapping[RunKey, float]) -> None:
+    def add(self, transaction: Transaction, runs: Iterable[tuple[Subject, Placement]]) -> None:
         rows = [
             (
                 subject.trace_id,
                 subject.span_id,
                 subject.agent,
-                times[subject.key],
+                time,
                 subject.end_ns / 1e9 or None,
                 0,
                 subject.conversation_id or None,
-                json.dumps(subject.dimensions, sort_keys=True) if subject.dimensions else None,
+                its_slice.text if its_slice.dimensions else None,
+                its_slice.id,
                 conversation_key(subject) or None,
                 turn_order(subject)[0] if subject.conversation_id else None,
             )
-            for subject in subjects
+            for subject, (time, its_slice) in runs
         ]
         transaction.bulk_insert(RUNS, _NEW_COLUMNS, rows)
 

@@ -57,6 +57,7 @@ RUNS = Table(
     Column("keep_chance", Double),  # The probability with which it was put in `kept_runs`; NULL if it was not.
     Column("conversation_id", _ID_TEXT),
     Column("dimensions", Text),  # A JSON object with sorted keys, so that equal ones can be grouped as text.
+    Column("slice", BigInteger),
     Column("conversation_key", _ID_TEXT),  # This and `started_ns` are set only for a run with a conversation id.
     Column("started_ns", BigInteger),
     UniqueConstraint("trace_id", "span_id"),
@@ -113,6 +114,39 @@ SCORE_COUNTS = Table(
     _required("errors", BigInteger),
     UniqueConstraint("agent_key", "name", "version", "hour"),
     Index("score_counts_by_time", "hour"),
+)
+
+SLICES = Table(
+    "slices",
+    METADATA,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    _required("agent_key", Text),
+    _required("last_hour", BigInteger),
+    _required("dimensions", Text),
+    Index("slices_by_agent", "agent_key"),
+    Index("slices_by_time", "last_hour"),
+)
+
+# Each row is a part of one row of `score_counts`, and is deleted with it. Scores of version 1 have none.
+SLICE_COUNTS = Table(
+    "slice_counts",
+    METADATA,
+    *[Column(name, _ID_TEXT, primary_key=True) for name in ("agent_key", "name", "version")],
+    *[Column(name, BigInteger, primary_key=True) for name in ("hour", "slice")],
+    *[_required(name, BigInteger) for name in ("passed", "failed", "skipped", "errors")],
+    sqlite_with_rowid=False,
+)
+
+DIMENSION_VALUES = Table(
+    "dimension_values",
+    METADATA,
+    _row_id(),
+    _required("agent_key", Text),
+    _required("dimension", Text),
+    _required("value", Text),
+    _required("last_hour", BigInteger),
+    UniqueConstraint("agent_key", "dimension", "value"),
+    Index("dimension_values_by_time", "last_hour"),
 )
 
 CLOSED_TRACES = Table(

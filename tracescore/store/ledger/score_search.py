@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Executable, func, literal, select, tuple_
+from sqlalchemy import Executable, exists, func, literal, select, tuple_
 
-from tracescore.store.ledger.schema import NOT_PASSED, SCORES
+from tracescore.core.dimensions import Dimensions
+from tracescore.store.ledger.schema import NOT_PASSED, RUNS, SCORES
 from tracescore.store.ledger.score_counts import UNNAMED
-from tracescore.store.ledger.table import TableStore, of_run
+from tracescore.store.ledger.slices import having
+from tracescore.store.ledger.table import TableStore, of_run, same_run
 
 
 class RecordedScore(NamedTuple):
@@ -31,6 +33,8 @@ class RecordedScore(NamedTuple):
     work_item_id: str
     explanation: str
     details: dict[str, Any]
+    dimensions: dict[str, str]
+    """Its run's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +47,14 @@ class FailureFilter:
     name: str | None = None
     version: str | None = None
     reason: str | None = None
+    dimensions: Dimensions = field(default_factory=dict)
 
 
-_SCORED_AT = func.coalesce(SCORES.c.scored_at, SCORES.c.counted_at)
-_SELECT = select(*[_SCORED_AT if name == "scored_at" else SCORES.c[name] for name in RecordedScore._fields])
+_COMPUTED = {
+    "scored_at": func.coalesce(SCORES.c.scored_at, SCORES.c.counted_at),
+    "dimensions": select(RUNS.c.dimensions).where(same_run(RUNS, SCORES)).scalar_subquery(),
+}
+_SELECT = select(*[_COMPUTED[name] if name in _COMPUTED else SCORES.c[name] for name in RecordedScore._fields])
 
 
 class ScoreSearch(TableStore):
@@ -70,7 +78,9 @@ class ScoreSearch(TableStore):
             ids = ids.where(func.lower(scores.agent).in_(["", UNNAMED]))
         elif wanted.agent:
             ids = ids.where(func.lower(scores.agent) == func.lower(wanted.agent))
-        # The inner query is answered by the index `scores_not_passed` alone, however few rows match.
+        if wanted.dimensions:
+            ids = ids.where(exists().where(same_run(RUNS, SCORES), *having(RUNS.c.dimensions, wanted.dimensions)))
+        # Without dimensions, the inner query is answered by the index `scores_not_passed` alone, however few match.
         newest = (scores.counted_at.desc(), scores.id.desc())
         page = ids.order_by(*newest).limit(limit).correlate(None)
         return self._read(_SELECT.where(scores.id.in_(page)).order_by(*newest))
@@ -87,4 +97,4 @@ class ScoreSearch(TableStore):
     def _read(self, query: Executable) -> list[RecordedScore]:
         with self._database.reading() as transaction:
             rows = transaction.rows(query)
-        return [RecordedScore._make([*columns, json.loads(details or "{}")]) for *columns, details in rows]
+        return [RecordedScore._make([*row[:-2], *(json.loads(text or "{}") for text in row[-2:])]) for row in rows]

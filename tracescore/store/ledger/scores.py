@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from tracescore.core.score import RunKey, Score
 from tracescore.store.database import VALUES, Database, Transaction
+from tracescore.store.ledger.runs import Placement
 from tracescore.store.ledger.schema import SCORES
 from tracescore.store.ledger.score_counts import ScoreCounts
 from tracescore.store.ledger.table import TableStore
@@ -32,10 +33,11 @@ class Scores(TableStore):
             new.pop(tuple(key), None)
         return list(new.values())
 
-    def add(self, transaction: Transaction, scores: Sequence[Score], times: Mapping[RunKey, float], now: float) -> None:
-        """`times` says when each score's run counts."""
-        counted = [times[score.subject.key] for score in scores]
-        rows = [_row(score, time, now) for score, time in zip(scores, counted, strict=True)]
+    def add(
+        self, transaction: Transaction, scores: Sequence[Score], places: Mapping[RunKey, Placement], now: float
+    ) -> None:
+        counted = [places[score.subject.key] for score in scores]
+        rows = [_row(score, place.counted_at, now) for score, place in zip(scores, counted, strict=True)]
         transaction.bulk_insert(SCORES, _COLUMNS, rows)
         self.counts.add(transaction, scores, counted)
 
