@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from tracescore.common.options import Options
-from tracescore.core.conventions import CONVENTIONS
+from tracescore.core.conventions import CONVENTIONS, FULLSEND, first_release
 from tracescore.core.run import Run
 from tracescore.scorers.expressions.expression import Expression, Source
 from tracescore.scorers.manifests.empty_conditions import why_never_true
@@ -26,6 +26,13 @@ def _known_convention(name: str) -> str:
     if name not in known:
         raise ValueError(f"expected one of {', '.join(known)}")
     return name
+
+
+def _is_in(run: Run, dialect: str) -> bool:
+    """A run in a dialect that 0.1.0 lacked is also in the one that it was read in then, which was never fullsend."""
+    if run.convention in first_release.DIALECTS or dialect not in first_release.DIALECTS or dialect == FULLSEND.name:
+        return run.convention == dialect
+    return first_release.former_dialect(run.root, run.spans) == dialect
 
 
 def _quick(source: str) -> str:
@@ -59,8 +66,9 @@ class Condition(Options):
         return self
 
     def holds(self, run: Run, failed: Set[str]) -> bool:
-        names = (run.convention, run.dialect.former_name or run.convention)
-        if self.convention not in (None, *names) or self.not_convention in names:
+        if self.convention and not _is_in(run, self.convention):
+            return False
+        if self.not_convention and _is_in(run, self.not_convention):
             return False
         if self.failed and failed.isdisjoint(self.failed):
             return False

@@ -8,6 +8,7 @@ from typing import Self
 
 from tracescore.common.errors import UserError
 from tracescore.common.yaml_file import YamlFile, read_bounded
+from tracescore.core.conventions import first_release
 from tracescore.core.run import Run
 from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.manifests.manifest import ANY_AGENT, Manifest
@@ -44,10 +45,14 @@ class Manifests:
         """None for a named agent that has no manifest. A run without a name always gets one."""
         name = (run.agent or "unknown").casefold()
         if name != "unknown":
-            return self._by_agent.get(name) or self._by_agent.get(ANY_AGENT)
-        selected = next((each for each in self if run.root and each.root and each.root.matches(run.root)), None)
+            # 0.1.0 found no name in the later dialects, so there a manifest may count on its `root`.
+            selected = None if run.convention in first_release.DIALECTS else self._selected_by_root(run)
+            return self._by_agent.get(name) or selected or self._by_agent.get(ANY_AGENT)
         only = next(iter(self)) if len(self._by_agent) == 1 else None
-        return selected or self._by_agent.get(ANY_AGENT) or only or _built_in()
+        return self._selected_by_root(run) or self._by_agent.get(ANY_AGENT) or only or _built_in()
+
+    def _selected_by_root(self, run: Run) -> Manifest | None:
+        return next((each for each in self if run.root and each.root and each.root.matches(run.root)), None)
 
     def sources(self) -> dict[Path, bytes]:
         """The Python files beside the manifests, as they were when these loaded."""

@@ -142,9 +142,11 @@ class ToolCall:
     between: Period | None = None
     """The messages around a call that has no span, or the times of a span that was not kept."""
     cut: bool = False
-    """A span that was not kept had lost a part that could have shown an error."""
+    """Its result may be an error's message, or a span that was not kept had lost a part that could have shown one."""
     unasked: bool = False
     """It ran before the run's first model call, so a run that paused may have asked for it."""
+    argument_values: tuple[Any, ...] = ()
+    """What its span shows of arguments that were passed by position, and so have no names."""
 
     @property
     def data(self) -> Any:
@@ -166,7 +168,7 @@ class ToolCall:
 
     @property
     def may_hide_error(self) -> bool:
-        """Whether a part that could have shown an error was cut off."""
+        """Whether a part that could have shown an error was cut off, or does not tell."""
         if self.span and (self.span.is_truncated or (self.result is None and self.span.may_have_cut_output)):
             return True
         return self.cut or is_cut_json(self.result)

@@ -6,6 +6,7 @@ import structlog
 
 from tracescore.common.clock import Clock
 from tracescore.core.otlp.records import Record
+from tracescore.core.run import Run
 from tracescore.core.trace_memory import TraceMemory
 from tracescore.receiver.buffer.run_metrics import Closed, RunMetrics
 from tracescore.receiver.buffer.span_buffer import Buffer, Snapshot
@@ -76,13 +77,20 @@ class Sweeper:
             lag = max(now - snapshot.clock_offset - snapshot.timing.now, 0)
             for run in runs:
                 closed.append(Closed(run.cause, snapshot))
-                if not self._scorer.add_closed(batch, run, manifests, lag):
-                    self._metrics.count_run_without_manifest()
+                self._score(batch, run, manifests, lag)
         # A crash between these two leaves spans in the buffer that the ledger knows as closed: they are repeats.
         if entry.memories:
             self._metrics.count_runs_with_late_spans(self._scorer.commit(batch).newly_late_runs)
         self._retry_on_storage_error(lambda: self._buffer.finish(outcomes))
         self._metrics.count(closed, [result for _, result in outcomes], self._clock.monotonic())
+
+    def _score(self, batch: Batch, run: Run, manifests: Manifests, lag: float) -> None:
+        try:
+            if not self._scorer.add_closed(batch, run, manifests, lag):
+                self._metrics.count_run_without_manifest()
+        except Exception:
+            # Even a run's name is read by its dialect. A bug there must not stop the other runs, on every restart.
+            log.exception("cannot score a run", trace_id=run.trace_id)
 
     def _examine(self, snapshot: Snapshot, records: list[Record], memory: TraceMemory) -> Examination:
         try:

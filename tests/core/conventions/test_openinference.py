@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from support.telemetry import Trace
 
 
@@ -72,3 +74,16 @@ def test_cost_and_content_parts_are_read():
     span(trace, "LLM", "chat", None, parts | {"llm.cost.total": 0.25})
 
     assert (trace.run().input, trace.run().cost_usd) == ("What is this?", 0.25)
+
+
+@pytest.mark.parametrize("limit", [70, 100])
+def test_a_graphs_steps_are_no_agents_when_their_metadata_is_cut_off(limit):
+    inherited = {"lc_agent_name": "ops", "thread_id": "0" * 36}
+    trace = Trace()
+    graph = span(trace, "CHAIN", "ops", None, {"metadata": json.dumps(inherited)[:limit]})
+    for kind, name in (("CHAIN", "model"), ("AGENT", "agent")):
+        metadata = json.dumps(inherited | {"langgraph_step": 1, "langgraph_node": name})[:limit]
+        span(trace, "LLM", "chat", span(trace, kind, name, graph, {"metadata": metadata}))
+    run = trace.run()
+
+    assert (run.agent, run.span_id, run.own_agents) == ("ops", graph.span_id.hex(), [])

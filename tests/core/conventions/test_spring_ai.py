@@ -44,12 +44,20 @@ def test_steps_under_advisors_of_their_own_hold_their_own_tokens():
 
 
 @pytest.mark.parametrize(
-    ("written", "result", "error"),
-    [('"ok"', "ok", None), ('{"up": true}', {"up": True}, None), ('"cut o', None, None), ("no", "no", "tool_error")],
+    ("written", "result", "succeeded"),
+    [
+        ('"ok"', "ok", True),
+        ('{"up": true}', {"up": True}, True),
+        ("null", None, True),
+        ('"cut o', None, None),
+        ("[404] no such service", None, None),
+        ("All is well.", "All is well.", None),
+        ("Error: no such service", "Error: no such service", False),
+    ],
 )
-def test_a_result_that_is_not_json_was_thrown(written, result, error):
+def test_a_result_that_is_not_json_may_have_been_thrown_or_returned(written, result, succeeded):
     trace = Trace()
     spring(trace, "tool_call", spring(trace, "chat_client"), {"spring.ai.tool.call.result": written})
     [call] = trace.run().tool_calls
 
-    assert (call.result, call.error) == (result, error)
+    assert (call.result, call.succeeded) == (result, succeeded)

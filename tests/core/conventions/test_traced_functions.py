@@ -179,3 +179,56 @@ def test_an_mlflow_result_that_is_cut_off_still_shows_its_error():
     run = run_of("mlflow", tool=attributes("mlflow", "tool") | {"mlflow.spanOutputs": '"Error: no such serv'})
 
     assert (run.tool_calls[0].result, run.tool_calls[0].error) == (None, "tool_error")
+
+
+@pytest.mark.parametrize(
+    "passed",
+    [
+        lambda service: {"args": [service, 3], "kwargs": {}},
+        lambda service: {"args": [service], "kwargs": {"days": 3}},
+        lambda service: {"args": [{"service": service, "days": 3}], "kwargs": {}},
+    ],
+    ids=["by position", "some by name", "as one object"],
+)
+@pytest.mark.parametrize("dialect", ["langfuse", "openinference", "openllmetry"])
+def test_parallel_calls_whose_arguments_lost_their_names_keep_their_own_results(dialect, passed):
+    keys = {
+        "langfuse": LANGFUSE_KEYS,
+        "openinference": ("openinference.span.kind", "input.value", "output.value"),
+        "openllmetry": ("traceloop.span.kind", "traceloop.entity.input", "traceloop.entity.output"),
+    }[dialect]
+    asked = [{"name": "get_status", "arguments": {"days": 3, "service": service}} for service in ("cart", "search")]
+    trace = Trace()
+    top = trace.agent()
+    trace.span("chat", top, attributes("langfuse", "model", ASKED, {"role": "assistant", "tool_calls": asked}))
+    for service in ("search", "cart"):
+        own = dict(zip(keys, ("tool", json.dumps(passed(service)), f"{service} is up"), strict=True))
+        trace.span("get_status", top, own | {"traceloop.entity.name": "get_status"})
+
+    calls = [(call.arguments["service"], call.result) for call in trace.run().tool_calls]
+
+    assert calls == [("search", "search is up"), ("cart", "cart is up")]
+
+
+@pytest.mark.parametrize(("start", "tokens", "calls"), [(1.1, 100, 1), (1.1, 101, 2), (3, 100, 2)])
+def test_langfuse_and_another_instrumentation_of_one_client_count_a_call_once(start, tokens, calls):
+    """They are siblings, and Langfuse records no response id."""
+    own, other = Trace(scope="langfuse-sdk"), Trace(scope="openinference.instrumentation.openai")
+    other.id = own.id
+    top = own.span("support", None, attributes("langfuse", "function"), start=0, end=10)
+    usage = {"langfuse.observation.usage_details": '{"input": 100, "output": 10}'}
+    own.span("OpenAI-generation", top, attributes("langfuse", "model") | usage, start=1, end=2)
+    other.chat(top, {"gen_ai.usage.input_tokens": tokens, "gen_ai.response.id": "1"}, start=start, end=start + 0.8)
+
+    [run] = runs_in(own.id, own.records() + other.records(), ())
+
+    assert len(run.model_calls) == calls
+
+
+def test_mlflows_empty_type_on_other_libraries_spans_leaves_them_in_their_dialect():
+    """It writes one on every span of a tracer provider that it shares."""
+    trace, stamp = Trace(), {"mlflow.spanType": "null"}
+    request = trace.span("POST /chat", None, stamp)
+    trace.chat(request, stamp, asked="Hello.", answer="Hi.")
+
+    assert (trace.run().convention, trace.run().agent) == ("genai", None)

@@ -20,7 +20,6 @@ _HEADING = re.compile(r"\A\[[A-Z ]{1,20}(: [^\]\n]{1,200})?\]\n")
 
 class ClaudeCode(GenAI):
     name = "claude_code"
-    former_name = "genai"
     model_keys = (*GenAI.model_keys, "model")
     response_id_keys = (*GenAI.response_id_keys, "request_id")
     finish_keys = (*GenAI.finish_keys, "stop_reason")

@@ -31,7 +31,6 @@ _NEXT_ARGUMENTS = "[[ ## next_tool_args ## ]]"
 
 class DSPy(OpenInference):
     name = "dspy"
-    former_name = "openinference"
 
     def role(self, span: Span) -> Role | None:
         if span.origin.scope_name != _SCOPE:
@@ -42,6 +41,7 @@ class DSPy(OpenInference):
 
     def relate(self, spans: Sequence[Span]) -> None:
         """ReAct ends its loop by a tool of its own, which is no call."""
+        super().relate(spans)
         tools = [span for span in spans if span.convention is self and span.role is Role.TOOL]
         last = {span.parent_id: span for span in sorted(tools, key=lambda span: (span.start_ns, span.span_id))}
         for span in last.values():

@@ -6,7 +6,7 @@ from typing import Any
 from tracescore.core.calls import Message, Messages, ToolResult
 from tracescore.core.conventions.messages import read_messages, role_of, text_message, unwrap_message
 from tracescore.core.conventions.parts import plain_result, read_result
-from tracescore.core.conventions.payloads import first, json_object, string
+from tracescore.core.conventions.payloads import first, json_object, json_value, string
 from tracescore.core.conventions.tool_results import reports_final_answer
 
 _KEYS = {
@@ -70,6 +70,14 @@ def call_arguments(value: Any) -> dict[str, Any] | None:
         case {"kwargs": dict(named), **rest} if rest.keys() <= {"args", "sanitize_inputs_outputs"}:
             return json_object(named)
     return json_object(value)
+
+
+def argument_values(value: Any) -> tuple[Any, ...]:
+    """The values of a tool's arguments, where some have lost their names. They still tell parallel calls apart."""
+    match value:
+        case {"args": [_, *_] as unnamed, "kwargs": dict(named)}:
+            return tuple(json_value([*unnamed, *named.values()]) or ())
+    return ()
 
 
 def unwrapped_result(value: Any) -> ToolResult | None:

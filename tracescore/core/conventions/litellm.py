@@ -9,8 +9,16 @@ from dataclasses import replace
 from typing import Any
 
 from tracescore.core.calls import Message, Messages, ModelCall, Response, ToolDefinition, Usage
-from tracescore.core.conventions.base import HiddenCalls, is_failure
+from tracescore.core.conventions.base import HiddenCalls
 from tracescore.core.conventions.genai import GenAI
+from tracescore.core.conventions.litellm_callers import (
+    CALL_ID,
+    CHAT_CALLS,
+    OVERWRITTEN,
+    RAW_SPAN,
+    caller_error,
+    has_own_dialect,
+)
 from tracescore.core.conventions.openllmetry import OpenLLMetry
 from tracescore.core.conventions.parts import read_definitions, read_request
 from tracescore.core.conventions.payloads import mapping, string, unflatten
@@ -18,9 +26,7 @@ from tracescore.core.conventions.provider_bodies import read_request_body, read_
 from tracescore.core.conventions.python_reprs import read_repr
 from tracescore.core.otlp.span import LogRecord, Role, Span
 
-_SCOPE, _RAW, _REQUEST, _CALL_ID = "litellm", "raw_gen_ai_request", "litellm_request", "litellm.call_id"
-_CHAT_CALLS = ("completion", "responses", "anthropic_messages", "generate_content", "generate_content_stream", "chat")
-"""How the types of call end. The asynchronous ones have an `a` in front."""
+_SCOPE, _REQUEST = "litellm", "litellm_request"
 _REQUEST_FIELDS = ("messages", "contents", "input", "system", "instructions", "model")
 _RESPONSE_FIELDS = (
     *("choices", "content", "output", "candidates", "usage", "usageMetadata"),
@@ -28,25 +34,20 @@ _RESPONSE_FIELDS = (
 )
 _CHAT_FIELDS = frozenset({"messages", "contents", "choices", "output", "tools", "stream"})
 _TEXT_FIELDS = frozenset({"id", "model", "role", "type", "object", "status", "stop_reason", "stopReason"})
-_OVERWRITTEN = HiddenCalls(
-    "LiteLLM wrote each model call over the one before, on the caller's span",
-    "set USE_OTEL_LITELLM_REQUEST_SPAN=true in the agent",
-)
 
 
 class LiteLLM(GenAI):
     name = "litellm"
-    former_name = "openllmetry"
     role_keys = ("llm.request.type", "litellm.call_type", *GenAI.role_keys)
     cost_keys = ("gen_ai.cost.total_cost", "litellm.cost.total", *GenAI.cost_keys)
 
     def role(self, span: Span) -> Role | None:
-        if span.origin.scope_name != _SCOPE and span.name != _RAW:
+        if span.origin.scope_name != _SCOPE and span.name != RAW_SPAN:
             values = span.values
-            marked = _CALL_ID in values or ("llm.request.type" in values and "hidden_params" in values)
-            return self._caller_role(span) if marked and "traceloop.span.kind" not in values else None
+            marked = CALL_ID in values or ("llm.request.type" in values and "hidden_params" in values)
+            return self._caller_role(span) if marked and not has_own_dialect(span) else None
         if call_type := span.text("llm.request.type") or span.text("litellm.call_type"):
-            return Role.MODEL if call_type.endswith(_CHAT_CALLS) else Role.OTHER
+            return Role.MODEL if call_type.endswith(CHAT_CALLS) else Role.OTHER
         if _is_raw(span):
             # One with no fields is a call that the cache answered, or that the provider's client did not log.
             fields = _raw_keys(span).keys()
@@ -60,7 +61,7 @@ class LiteLLM(GenAI):
             return Role.TOOL
         if operation in ("invoke_agent", "invoke_workflow") or (operation != "chat" and self.agent_name(span)):
             return Role.AGENT
-        return Role.MODEL if span.text("llm.request.type").endswith(_CHAT_CALLS) else super().role(span) or Role.OTHER
+        return Role.MODEL if span.text("llm.request.type").endswith(CHAT_CALLS) else super().role(span) or Role.OTHER
 
     def relate(self, spans: Sequence[Span]) -> None:
         """A span that holds a summary is related to the raw spans under it, in the order they ended."""
@@ -81,16 +82,10 @@ class LiteLLM(GenAI):
 
     def hidden_calls(self, span: Span) -> HiddenCalls | None:
         # With message logging off there are no raw spans, and nothing says how many calls there were.
-        return _OVERWRITTEN if _is_callers(span) and not span.related and span.role is not Role.TOOL else None
+        return OVERWRITTEN if _is_callers(span) and not span.related and span.role is not Role.TOOL else None
 
     def error(self, span: Span) -> str | None:
-        if not _is_callers(span) or span.role is Role.TOOL:
-            return super().error(span)
-        # The first call that succeeds sets the status to OK for good, and `error.type` outlasts a retry.
-        raised = span.exceptions[-1:]
-        if raised and span.last_exception_ns >= max((raw.end_ns for raw in span.related), default=0):
-            return raised[0] if is_failure(raised[0]) else None
-        return super().error(span) if span.failed or not raised else None
+        return caller_error(span, super().error(span)) if _is_callers(span) else super().error(span)
 
     def usage(self, span: Span) -> Usage:
         # The summary on a caller's span is of its last call, and would be taken for a total.
@@ -155,14 +150,14 @@ class LiteLLM(GenAI):
 
 
 def _is_callers(span: Span) -> bool:
-    return span.origin.scope_name != _SCOPE and span.name not in (_RAW, _REQUEST)
+    return span.origin.scope_name != _SCOPE and span.name not in (RAW_SPAN, _REQUEST)
 
 
 def _is_raw(span: Span) -> bool:
     """The application can rename it, by `generation_name`."""
-    if span.name == _RAW:
+    if span.name == RAW_SPAN:
         return True
-    if span.origin.scope_name != _SCOPE or span.name == _REQUEST or "llm.request.type" in span or _CALL_ID in span:
+    if span.origin.scope_name != _SCOPE or span.name == _REQUEST or "llm.request.type" in span or CALL_ID in span:
         return False
     return any(key.startswith("llm.") and key.endswith((".messages", ".contents", ".input")) for key in span.values)
 

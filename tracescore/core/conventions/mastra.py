@@ -25,7 +25,6 @@ _SUSPENDED = '{"status":"suspended"'
 
 class Mastra(GenAI):
     name = "mastra"
-    former_name = "genai"
     role_keys = (_TYPE, *GenAI.role_keys)
     conversation_keys = (*GenAI.conversation_keys, "mastra.metadata.threadId")
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from tracescore.core.calls import ModelCall, Response, ToolCall, ToolDefinition, Usage
+from tracescore.core.conventions.litellm_callers import CALL_ID
 from tracescore.core.conventions.parts import read_definitions
 from tracescore.core.conventions.payloads import mapping, string, structured
 from tracescore.core.conventions.provider_bodies import read_cost, token_count
@@ -29,12 +30,15 @@ class MLflow(TracedFunctions):
     request_parameter_keys = (input_key,)
 
     def role(self, span: Span) -> Role | None:
-        if span.origin.scope_name != _SCOPE and _TYPE not in span.values:
+        # Other libraries' spans get the type `null` from a tracer provider that they share with MLflow.
+        if span.origin.scope_name != _SCOPE and span.text(_TYPE) in ("", "null"):
             return None
         kind = self.kind(span)
         if kind == "chain":
             return self.chain_role(span)
-        return _ROLES.get(kind) or super().role(span) or Role.OTHER
+        # LiteLLM writes its own operation onto the span that calls it.
+        by_operation = None if _TYPE in span.values and CALL_ID in span.values else super().role(span)
+        return _ROLES.get(kind) or by_operation or Role.OTHER
 
     def kind(self, span: Span) -> str:
         return (span.text(_TYPE) or span.text(_OPERATION)).strip('"').lower()

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tracescore.core.calls import Messages, Response, ToolCall, ToolDefinition, ToolResult
-from tracescore.core.conventions.entities import call_arguments, entity_messages, unwrapped_result
+from tracescore.core.conventions.entities import argument_values, call_arguments, entity_messages, unwrapped_result
 from tracescore.core.conventions.genai import GenAI, first_text, own_definition
+from tracescore.core.conventions.litellm_callers import MayCallLiteLLM
 from tracescore.core.conventions.messages import decoded_content, read_messages, text_message
 from tracescore.core.conventions.parts import read_definitions
 from tracescore.core.conventions.payloads import captured, json_value, mapping, objects, string, structured, unflatten
@@ -25,7 +26,7 @@ _PYTHON_REPR = re.compile(r"[A-Z]\w{0,80}\(\w{1,80}=")
 _METHOD = re.compile(r"\.(a?run|a?run_stream|_execute_core|kickoff)$")
 
 
-class OpenInference(GenAI):
+class OpenInference(MayCallLiteLLM):
     name = "openinference"
     role_keys = (_KIND,)
     agent_keys = ("agent.name", "gen_ai.agent.name")
@@ -54,10 +55,7 @@ class OpenInference(GenAI):
         return Role.AGENT if kind in ("AGENT", "CHAIN") and _is_agent(span, kind) else Role.OTHER
 
     def agent_name(self, span: Span) -> str | None:
-        if name := super().agent_name(span):
-            return name
-        found = _LANGCHAIN_AGENT.search(span.text("metadata"))
-        return string(structured(found[1])) if found else None
+        return super().agent_name(span) or _langchain_agent(span.text("metadata"))
 
     def implied_name(self, span: Span) -> str | None:
         # The OpenAI Agents SDK gives this name to every run.
@@ -67,11 +65,12 @@ class OpenInference(GenAI):
 
     def tool_call(self, span: Span) -> ToolCall:
         call, result = super().tool_call(span), _result(span)
-        arguments = call_arguments(structured(span.get("input.value")))
+        arguments = call_arguments(given := structured(span.get("input.value")))
         return ToolCall(
             name=span.text("tool.name") or call.name or _named_by_span(span),
             call_id=first_text(span, ("tool.id", "tool_call.id")) or call.call_id or result.call_id,
             arguments=call.arguments if arguments is None else arguments,
+            argument_values=argument_values(given),
             result=call.result if result.content is None else result.content,
             error=call.error or result.error,
             span=span,
@@ -145,9 +144,17 @@ def _is_agent(span: Span, kind: str) -> bool:
     metadata = span.text("metadata")
     if '"langgraph_node"' in metadata:
         return False
-    return (
-        kind == "AGENT" or '"lc_agent_name"' in metadata or "crew_agents" in span or span.name.endswith(_AGENT_CHAINS)
-    )
+    is_langchains = '"lc_agent_name"' in metadata
+    if (is_langchains or span.name == "agent") and is_cut_json(metadata):
+        # The node's name may be what was cut off. A step inherits its graph's agent name, but is not called by it.
+        name = _langchain_agent(metadata)
+        return span.name == name if name else kind == "AGENT" and span.name != "agent"
+    return kind == "AGENT" or is_langchains or "crew_agents" in span or span.name.endswith(_AGENT_CHAINS)
+
+
+def _langchain_agent(metadata: str) -> str | None:
+    found = _LANGCHAIN_AGENT.search(metadata)
+    return string(structured(found[1])) if found else None
 
 
 def _value(span: Span, side: str) -> Any:

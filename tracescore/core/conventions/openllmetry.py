@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from tracescore.core.calls import Messages, ToolCall, ToolDefinition, ToolResult
-from tracescore.core.conventions.entities import call_arguments, entity_messages, unwrapped_result
+from tracescore.core.conventions.entities import argument_values, call_arguments, entity_messages, unwrapped_result
 from tracescore.core.conventions.genai import GenAI, first_text
+from tracescore.core.conventions.litellm_callers import CALL_ID, MayCallLiteLLM, has_own_dialect
 from tracescore.core.conventions.messages import decoded_content, read_messages
 from tracescore.core.conventions.parts import plain_result, read_definitions
 from tracescore.core.conventions.payloads import first, json_object, mapping, string, structured, unflatten
@@ -18,7 +19,7 @@ _ROLES = {"workflow": Role.AGENT, "agent": Role.AGENT, "tool": Role.TOOL}
 _UNNAMED_GRAPH = "LangGraph"
 
 
-class OpenLLMetry(GenAI):
+class OpenLLMetry(MayCallLiteLLM):
     name = "openllmetry"
     role_keys = (_KIND, "llm.request.type", *GenAI.role_keys)
     finish_keys = (*GenAI.finish_keys, "gen_ai.completion.0.finish_reason", "llm.response.finish_reason")
@@ -31,11 +32,12 @@ class OpenLLMetry(GenAI):
 
     def role(self, span: Span) -> Role | None:
         values = span.values
-        # LiteLLM writes its request type onto the span of whatever called it.
-        if "llm.request.type" in values and not (_KIND in values and "litellm.call_id" in values):
+        # LiteLLM writes its request type and operation onto the span of whatever called it.
+        if "llm.request.type" in values and not has_own_dialect(span):
             return Role.MODEL if span.text("llm.request.type") in ("chat", "completion") else Role.OTHER
         if _KIND in values:
-            return _ROLES.get(span.text(_KIND)) or super().role(span) or Role.OTHER
+            by_operation = None if CALL_ID in values else super().role(span)
+            return _ROLES.get(span.text(_KIND)) or by_operation or Role.OTHER
         if "traceloop.workflow.name" in values or "gen_ai.workflow.nodes" in values or "gen_ai.prompt.0.role" in values:
             return super().role(span)
         return None
@@ -65,6 +67,7 @@ class OpenLLMetry(GenAI):
             call,
             call_id=call.call_id or given_id or result.call_id,
             arguments=_arguments(given),
+            argument_values=argument_values(given),
             result=result.content,
             error=call.error or result.error,
         )

@@ -21,7 +21,6 @@ _STREAMED_LOOP = HiddenCalls(
 
 class SpringAI(GenAI):
     name = "spring_ai"
-    former_name = "genai"
     role_keys = (_KIND,)
     conversation_keys = (*GenAI.conversation_keys, "spring.ai.chat.client.conversation.id")
 
@@ -76,15 +75,17 @@ class SpringAI(GenAI):
     def tool_call(self, span: Span) -> ToolCall:
         text = string(span.text(f"{_CALL}.result"))
         value = structured(text)
-        # What a tool returns is written as JSON. What it throws is written as the bare message, on a span that is OK.
-        threw = text is not None and value is None and text != "null" and not text.startswith(('"', "{", "["))
-        was_cut = value is None and not threw and text != "null"
+        # What a method returns is written as JSON, and what it throws as the bare message, on a span that is OK.
+        # A `ToolCallback` of the application's own may return bare text too.
+        is_bare = text is not None and value is None and text != "null"
+        was_cut = is_bare and str(text).startswith(('"', "{", "["))
         return ToolCall(
             name=span.text(f"{_DEFINITION}.name") or span.name.partition(" ")[2],
             call_id=string(span.text(f"{_CALL}.id")),
             arguments=json_object(span.get(f"{_CALL}.arguments")),
-            result=None if was_cut else plain_result(text if value is None else value),
-            error=self.error(span) or ("tool_error" if threw else None),
+            result=None if was_cut else plain_result(text if is_bare else value),
+            error=self.error(span),
+            cut=is_bare,
             span=span,
         )
 

@@ -11,13 +11,14 @@ from typing import Any, ClassVar
 
 from tracescore.core.calls import Messages, Response, ToolCall, ToolDefinition, ToolResult
 from tracescore.core.conventions.entities import (
+    argument_values,
     call_arguments,
     entity_messages,
     found_documents,
     function_input,
     unwrapped_result,
 )
-from tracescore.core.conventions.genai import GenAI
+from tracescore.core.conventions.litellm_callers import MayCallLiteLLM, stands_for_calls
 from tracescore.core.conventions.parts import plain_result, read_definitions
 from tracescore.core.conventions.payloads import mapping, string, structured
 from tracescore.core.conventions.provider_bodies import read_reply, read_request_body, read_response_body
@@ -33,10 +34,9 @@ _PLACEHOLDER = re.compile(
 """What these SDKs write for a value that they could not serialise, and what masking functions usually return."""
 
 
-class TracedFunctions(GenAI):
+class TracedFunctions(MayCallLiteLLM):
     """A dialect says where the two values are, what kind of function a span is, and where its metadata goes."""
 
-    former_name = "genai"
     input_key: ClassVar[str]
     output_key: ClassVar[str]
 
@@ -73,6 +73,7 @@ class TracedFunctions(GenAI):
 
     def relate(self, spans: Sequence[Span]) -> None:
         """A graph ends well after a step has raised only if that was a pause, even when the exception was dropped."""
+        super().relate(spans)
         if unexplained := [span for span in spans if span.failed and span.dropped_events and not span.exceptions]:
             by_id = {span.span_id: span for span in spans}
             for span in unexplained:
@@ -82,7 +83,7 @@ class TracedFunctions(GenAI):
                     span.related = (graph,)
 
     def is_pause(self, span: Span) -> bool:
-        return bool(span.related) or super().is_pause(span)
+        return any(graph.span_id == span.parent_id for graph in span.related) or super().is_pause(span)
 
     def agent_name(self, span: Span) -> str | None:
         if name := super().agent_name(span) or self.metadata(span, "lc_agent_name"):
@@ -90,7 +91,7 @@ class TracedFunctions(GenAI):
         return self.implied_name(span) if span.role is Role.AGENT else None
 
     def implied_name(self, span: Span) -> str | None:
-        is_call = span.role in (Role.MODEL, Role.TOOL)
+        is_call = span.role in (Role.MODEL, Role.TOOL) and not stands_for_calls(span)
         return None if is_call or _NAMED_BY_LIBRARY.fullmatch(span.name) else span.name or None
 
     def encloses_run(self, span: Span) -> bool:
@@ -112,7 +113,7 @@ class TracedFunctions(GenAI):
     def tool_call(self, span: Span) -> ToolCall:
         call, returned = super().tool_call(span), self.returned(span)
         result = unwrapped_result(returned) or ToolResult(content=plain_result(returned))
-        arguments = call_arguments(self.given(span))
+        arguments = call_arguments(given := self.given(span))
         asked_as = self.metadata(span, "tool_call_id") or self.metadata(span, "lc_tool_call_id")
         return replace(
             call,
@@ -120,6 +121,7 @@ class TracedFunctions(GenAI):
             # A function under a LangChain tool inherits that tool's metadata, so the result's own id comes first.
             call_id=call.call_id or result.call_id or (asked_as if returned is None else None),
             arguments=call.arguments if arguments is None else arguments,
+            argument_values=argument_values(given),
             result=call.result if result.content is None else result.content,
             error=call.error or result.error,
         )

@@ -1,6 +1,6 @@
 """A run's model calls and what they used, with each call counted once however many layers recorded it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -70,16 +70,33 @@ def may_lack_cached_tokens(span: Span) -> bool:
 
 def _without_twins(layers: dict[Span, list[Span]]) -> dict[Span, list[Span]]:
     """Two instrumentations can record one call side by side. The span that started first is then the wrapper."""
-    latest: dict[str, Span] = {}
-    for span in list(layers):
-        if response_id := reader(span).response_id(span):
-            twin = latest.get(response_id)
-            if twin and twin.origin is not span.origin and span.start_ns < twin.end_ns:
-                layers[span] += layers.pop(twin)
-                del latest[response_id]
-            else:
-                latest[response_id] = span
+    if len({span.origin for span in layers}) < 2:
+        return layers
+    for identity in (_response_id, _parent_and_tokens):
+        latest: dict[Hashable, Span] = {}
+        for span in list(layers):
+            if key := identity(span):
+                twin = latest.pop(key, None)
+                if twin and _may_be_one_call(twin, span):
+                    layers[span] += layers.pop(twin)
+                else:
+                    latest[key] = span
     return layers
+
+
+def _may_be_one_call(first: Span, second: Span) -> bool:
+    ids = {_response_id(first), _response_id(second)} - {None}
+    return first.origin is not second.origin and second.start_ns < first.end_ns and len(ids) < 2
+
+
+def _response_id(span: Span) -> str | None:
+    return reader(span).response_id(span)
+
+
+def _parent_and_tokens(span: Span) -> Hashable:
+    """For an instrumentation that records no response id, as Langfuse's does not."""
+    usage = reader(span).usage(span)
+    return usage.input_tokens and usage.output_tokens and (span.parent_id, usage.input_tokens, usage.output_tokens)
 
 
 def _filled(call: ModelCall, wrapper: ModelCall, *, usage: bool) -> ModelCall:

@@ -23,12 +23,21 @@ def _name_and_arguments(call: ToolCall | ToolRequest, scope: Span | None) -> Has
     return call.arguments is not None and (call.name, json.dumps(call.arguments, sort_keys=True), scope)
 
 
+def _name_and_values(call: ToolCall | ToolRequest, scope: Span | None) -> Hashable:
+    """For arguments that were passed by position: one by one, or all in one object."""
+    values = list(call.argument_values if isinstance(call, ToolCall) else (call.arguments or {}).values())
+    if len(values) == 1 and isinstance(values[0], dict):
+        values = list(values[0].values())
+    return bool(values) and (call.name, *sorted(json.dumps(value, sort_keys=True) for value in values), scope)
+
+
 # Each round pairs what is left. With `True`, the request must come first, which the clocks of two processes may deny.
 _ROUNDS: tuple[tuple[Key, bool], ...] = (
     (lambda call, scope: call.call_id and (call.call_id, call.name), True),
     (lambda call, scope: call.call_id, False),
     # Parallel calls to one tool need not start in the order they were asked for.
     (lambda call, scope: bool(call.arguments) and _name_and_arguments(call, scope), True),
+    (_name_and_values, True),
     (lambda call, scope: call.name and (call.name, scope), True),
     (lambda call, scope: call.name, True),
 )
@@ -201,4 +210,5 @@ def _joined(call: ToolCall, asked: Asked, requests: Requests) -> ToolCall:
         by_provider=request.by_provider,
         alias=call.alias or (alias if alias and alias != name else None),
         between=call.between,
+        cut=call.cut,
     )
