@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from tracescore.core.calls import Messages, ModelCall, Response, ToolCall, ToolDefinition, Usage
 from tracescore.core.conventions.payloads import identifier
@@ -24,9 +24,6 @@ class Convention(Dialect, ABC):
 
     conversation_keys: tuple[str, ...] = ("gen_ai.conversation.id", "session.id")
     """Where a conversation's id is kept, best first. A dialect adds its own attributes."""
-
-    former_name: ClassVar[str | None] = None
-    """The dialect in which an earlier release read these runs. A manifest's `convention` may still name that."""
 
     @abstractmethod
     def role(self, span: Span) -> Role | None:
