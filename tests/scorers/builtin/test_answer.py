@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from support.damage import damaged
 from support.dialogues import calls, dialogue_traces, last_turn, says, user
 from support.scoring import brief
-from support.telemetry import Trace
+from support.telemetry import FIXTURES, Trace
+from tracescore.receiver.files import read_traces, runs_in
 from tracescore.scorers.builtin.answer import Answer
 
 ASK = user("Where is it?")
@@ -59,6 +61,27 @@ def verdict_on_span(attributes, **fields):
 def test_an_empty_reply_fails_in_every_dialect(attributes):
     assert verdict_on_span(attributes) == "fail empty_answer"
     assert verdict_on_span(attributes, dropped_attributes_count=1).startswith("skip")
+
+
+def remove_the_answer(spans, run, _):
+    for value in (pair.value for span in spans for pair in span.attributes):
+        if value.HasField("string_value"):
+            value.string_value = value.string_value.replace(run.output, "")
+        elif value.HasField("bytes_value"):
+            value.bytes_value = value.bytes_value.replace(run.output.encode(), b"")
+
+
+@pytest.mark.parametrize("client", ["openai", "anthropic", "langchain"])
+@pytest.mark.parametrize("dialect", ["langfuse", "langsmith", "mlflow"])
+def test_a_recording_fails_once_its_answer_is_emptied(dialect, client):
+    traces = read_traces([FIXTURES / f"frameworks/{dialect}-{client}.jsonl.gz"], pytest.fail)
+    runs = ((trace_id, records, run) for trace_id, records in traces for run in runs_in(trace_id, records, []))
+    trace_id, records, whole = next(each for each in runs if each[-1].output)
+
+    [emptied] = runs_in(trace_id, damaged(records, whole, remove_the_answer, None), [])
+
+    assert brief(Answer().score(whole)) == "pass"
+    assert brief(Answer().score(emptied)) == "fail empty_answer"
 
 
 @pytest.mark.parametrize(
