@@ -74,8 +74,8 @@ def _replies(run: Run) -> set[str]:
 
 def _cut_reply(run: Run) -> Gap | None:
     """Plain text shows no cut, so a reply as long as the sender's limit is taken to have one."""
-    limit = next(filter(None, (span.length_limit() for span in run.own_models[-1:])), None)
-    if limit is None or all(len(text) < limit - 2 for text in _replies(run)):
+    longest = max(map(len, _replies(run)), default=0)
+    if not (longest and run.own_models and run.own_models[-1].is_cut_within(range(longest + 3))):
         return None
     return Gap("no_messages", "a reply was cut off", "raise or unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT in the agent")
 

@@ -19,6 +19,7 @@ _ROLES = {
     "function": "tool",
     "tool-response": "tool",
 } | {role: role for role in ("system", "user", "assistant", "tool")}
+_BESIDE_PARTS = frozenset({"tool_calls", "function_call", "additional_kwargs"})
 _WORDLESS = Message(role="user")
 """A picture or speech, or words that were not captured. It still starts a turn."""
 
@@ -96,7 +97,8 @@ def _parts(item: dict[str, Any], role: str) -> list[Part]:
     if role == "tool" and not any(isinstance(part, ToolResult) for part in parts):
         result = read_result(item)
         return [replace(result, content=_text(parts)) if result.content is None else result]
-    if not any(isinstance(part, ToolRequest) and not part.by_provider for part in parts):
+    has_more = not _BESIDE_PARTS.isdisjoint(item)
+    if has_more and not any(isinstance(part, ToolRequest) and not part.by_provider for part in parts):
         # LangChain keeps the provider's form too, and some instrumentations pass on only that.
         holder = item if "tool_calls" in item else mapping(item.get("additional_kwargs")) | item
         calls = objects(holder.get("tool_calls")) or [mapping(holder.get("function_call"))]
@@ -106,6 +108,8 @@ def _parts(item: dict[str, Any], role: str) -> list[Part]:
 
 
 def _message(role: str, parts: list[Part]) -> Message:
+    if len(parts) == 1 and isinstance(parts[0], str):  # As most are.
+        return Message(role=role, text=parts[0])
     results = tuple(part for part in parts if isinstance(part, ToolResult))
     return Message(
         role="tool" if len(results) == len(parts) else role,

@@ -29,10 +29,11 @@ def read_part(part: Any) -> Part | None:
         return read_request(part)
     if kind in _RESULT_TYPES or (isinstance(kind, str) and kind.endswith("_call_output")):
         return read_result(part)
-    if request := first(part, *_REQUEST_KEYS):
-        return read_request(mapping(request))
-    if result := first(part, *_RESULT_KEYS):
-        return read_result(mapping(result))
+    if kind != "text":
+        if request := first(part, *_REQUEST_KEYS):
+            return read_request(mapping(request))
+        if result := first(part, *_RESULT_KEYS):
+            return read_result(mapping(result))
     return string(first(part, "text", "content")) if kind in _TEXT_TYPES and not part.get("thought") else None
 
 

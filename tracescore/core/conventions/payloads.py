@@ -34,7 +34,8 @@ def structured(value: Any) -> Any:
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    value = structured(value)
+    if isinstance(value, str):
+        value = structured(value)
     return value if isinstance(value, dict) else {}
 
 
@@ -47,7 +48,7 @@ def objects(value: Any) -> list[dict[str, Any]]:
 def first(source: dict[str, Any] | Attributes, *keys: str) -> Any:
     """The value under the first key that has one."""
     for key in keys:
-        if (value := captured(source.get(key))) is not None:
+        if (value := source.get(key)) is not None and captured(value) is not None:
             return value
     return None
 

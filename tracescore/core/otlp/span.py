@@ -90,6 +90,7 @@ class Span(Attributes):
     """One span. Read its attributes with `get`, `text`, `integer`, `number` and `flag`."""
 
     __slots__ = (
+        "_length_limit",
         "_proto",
         "convention",
         "encoded",
@@ -163,8 +164,17 @@ class Span(Attributes):
         return bool(self.dropped_attributes or self.dropped_events)
 
     def length_limit(self) -> int | None:
-        limits = (super().length_limit(), *(fields.length_limit() for _, fields in self.events))
-        return max(filter(None, limits), default=None)
+        # It parses every JSON value, so it is remembered. Most spans are never asked, so `__init__` leaves it unset.
+        if not hasattr(self, "_length_limit"):
+            limits = (super().length_limit(), *(fields.length_limit() for _, fields in self.events))
+            self._length_limit = max(filter(None, limits), default=None)
+        return self._length_limit
+
+    def is_cut_within(self, lengths: range) -> bool:
+        """Whether `length_limit` is one of these. Unless a value has such a length, nothing is parsed."""
+        holders = (self, *(fields for _, fields in self.events))
+        texts = (holder.text(key) for holder in holders for key in holder.values)
+        return any(len(text) in lengths and is_cut_json(text) for text in texts) and self.length_limit() in lengths
 
     @property
     def may_have_cut_output(self) -> bool:

@@ -10,6 +10,8 @@ def ended_on_nothing(run: Facts) -> bool:
     call = next((call for call in reversed(run.model_calls) if call.span is run.ending.last_model), None)
     if call is None:
         return False
+    if any(message.text and message.text.strip() for message in run.transcript.received(call.span) or ()):
+        return False
     layers = run.transcript.layers(call.span)
     # A stream that its reader left early has neither a finish reason nor a count.
     ended = call.finish_reason is not None or call.output_tokens is not None
