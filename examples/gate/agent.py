@@ -94,6 +94,9 @@ def run(tracer, case, script):
                 "gen_ai.tool.call.result": result,
             }
             tracer.start_span(f"execute_tool {tool}", attributes=call).end()
+        # Without a model span, a run that called no tool could not be told from one that lost its tool spans.
+        reply = {"gen_ai.operation.name": "chat", "gen_ai.response.finish_reasons": ["stop"]}
+        tracer.start_span("chat", attributes=reply).end()
 
 
 def messages(role, text):

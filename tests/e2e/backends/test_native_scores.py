@@ -244,7 +244,7 @@ def test_versions_judges_errors_and_rootless_scores(site):
     # To an admin, as to everyone where there is no sign-in, MLflow reports a missing trace in another way.
     as_admin = {"Authorization": site.backend.admin}
     destination = open_destination(site.backend.kind, site.backend.url, timeout="60s", headers=as_admin)
-    assert destination.send(scores) == Receipt(early=scores)
+    assert destination.send(scores) == Receipt(trace_missing=scores)
 
     site.send(trace)
     eventually(lambda: destination.send(scores) == Receipt(), PATIENCE, "the trace")
