@@ -50,6 +50,11 @@ class Delivery:
     def failing(self) -> bool:
         return self._failures > 0
 
+    @property
+    def error(self) -> str | None:
+        """Why it is failing, in the words of the log."""
+        return self._last_warning if self.failing else None
+
     def wake(self) -> None:
         self._scores_queued.set()
 

@@ -1,3 +1,6 @@
+import html
+import re
+
 import pytest
 
 from tracescore.web.queries import cursor_at
@@ -9,6 +12,7 @@ from tracescore.web.queries import cursor_at
         ({}, ["unknown", "Billing", "ops"]),
         ({"agent": "", "label": ""}, ["unknown", "Billing", "ops"]),
         ({"agent": "billing"}, ["Billing"]),
+        ({"agent": " billing ", "name": "tool_loop "}, ["Billing"]),
         ({"agent": "unknown"}, ["unknown"]),
         ({"agent": "' OR 1=1 --"}, []),
         ({"name": "tool_loop"}, ["Billing"]),
@@ -61,3 +65,50 @@ def test_a_bad_query_is_refused_by_name(site, view, query, message):
     response = site().get(f"/api/{view}", **query)
     assert response.status_code == 400
     assert message in response.json()["error"]
+
+
+@pytest.mark.parametrize("view", ["failures", "trends"])
+def test_an_agent_is_found_whatever_the_case_of_letters_outside_ascii(site, record, view):
+    record(["fail"], agent="Équipe")
+    record(["fail"], agent="equipe")
+    assert [[each["agent"] for each in site().every(view, agent=typed)] for typed in ("équipe", "ÉQUIPE")] == [
+        ["Équipe"]
+    ] * 2
+
+
+def test_all_that_match_are_counted_by_reason_and_not_only_the_page(site, record):
+    record(["fail"] * 5, reason="missing_prerequisite")
+    record(["fail"], reason=None)
+    record(["fail", "fail", "pass"], reason="argument_limit")
+    record(["fail"], agent="other", reason="argument_limit")
+    report = site().api("failures", agent="ops", limit=2)
+    assert (report["total"], report["total_is_whole"]) == (8, True)
+    assert [tuple(each.values()) for each in report["reasons"]] == [
+        ("missing_prerequisite", 5),
+        ("argument_limit", 2),
+        (None, 1),
+    ]
+
+
+def test_a_count_that_meets_its_limit_says_so(site, record, monkeypatch):
+    for module in ("store.ledger.score_search", "web.reports"):
+        monkeypatch.setattr(f"tracescore.{module}.MAX_COUNTED", 3)
+    record(["fail"] * 5)
+    assert "The newest 3 failures" in site().get("/failures").text
+
+
+def test_links_keep_the_filters_and_start_from_the_first_page(site, record):
+    record(["fail"] * 3, reason="looped")
+    client, query = site(), {"name": "outcome", "window": "7d", "release": "unknown", "label": "fail"}
+    page = client.get("/failures", **query, cursor=client.api("failures", limit=1)["next"]).text
+    links = set(re.findall(r'href="([^"]*)"', html.unescape(page)))
+    assert "./failures?name=outcome&window=7d&release=unknown&label=fail&reason=looped" in links
+    assert "./?name=outcome&window=7d&release=unknown&agent=ops" in links
+
+
+def test_a_page_goes_on_past_a_parameter_that_it_does_not_take(site, record):
+    record(["fail"])
+    client = site()
+    for path in ("/", "/failures", "/status"):
+        assert client.get(path, utm_source="x").text == client.get(path).text
+    assert "ignored it: <code>agnet</code>" in client.get("/failures", agnet="ops").text

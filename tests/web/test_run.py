@@ -1,14 +1,17 @@
+import html
 import json
+import re
 
 import pytest
 
 from support.telemetry import Trace, genai_trace
 from tracescore.common.errors import UserError
-from tracescore.core.score import Kind
+from tracescore.core.score import Kind, Label, Subject, Verdict
 from tracescore.scorers.judge.reply import Reply
 from tracescore.scorers.judge.scorer import LlmJudge
 from tracescore.service.settings import load_settings
 from tracescore.store.ledger import Entry
+from tracescore.store.ledger.jobs import NewJob
 
 
 def judged(run, reply):
@@ -86,3 +89,42 @@ def test_late_spans_are_counted_and_explained(site, keep, ledger):
     ledger.commit(Entry(late_spans={(query["trace_id"], query["span_id"]): 2}), [])
     assert client.api("run", **query)["late_spans"] == 2
     assert "2 late spans arrived after this run" in client.get("/run", **query).text
+
+
+def test_the_call_that_a_failure_names_is_marked_and_linked_even_on_a_later_page(site, keep):
+    details = {"call": 53, "rule": 2, "limit": "arguments.replicas", "allowed": "max: 10"}
+    keep(genai_trace(tools=["scale_service"] * 55).run(), Verdict(Label.FAIL, "too many", details=details))
+    client = site()
+    [link] = re.findall(r'href="\.(/run[^"]*)#call-53"', client.get("/failures").text)
+    [marked] = re.findall(
+        r'<tr id="call-(\d+)" class="marked">(.*?)</tr>', client.get(html.unescape(link)).text, re.DOTALL
+    )
+    assert marked[0] == "53"
+    assert all(part in marked[1] for part in ("rule 2", "arguments.replicas", "max: 10"))
+
+
+@pytest.mark.parametrize(("label", "call"), [("fail", "first"), ("fail", True), ("fail", 0), ("pass", 1)])
+def test_other_details_mark_no_call(site, keep, label, call):
+    page = site().get("/run", **keep(genai_trace().run(), Verdict(Label(label), "", details={"call": call}))).text
+    assert "marked" not in page
+    assert "#call-" not in page
+
+
+def test_a_crash_shows_its_type_and_the_model_call_that_failed(site, keep):
+    trace = Trace()
+    root = trace.agent(attributes={"error.type": "RetriesExhausted"}, failed=True)
+    trace.chat(root)
+    failed = trace.chat(root, {"error.type": "RateLimitError"}, failed=True)
+    query, client = keep(trace.run()), site(trace_url="http://jaeger/trace/{trace_id}?span={span_id}")
+    run, page = client.api("run", **query)["run"], client.get("/run", **query).text
+    assert run["error"] == {"type": "RetriesExhausted", "shown_by": "root span"}
+    assert [(call["position"], call["error"]) for call in run["failed_model_calls"]] == [(2, "RateLimitError")]
+    assert all(part in page for part in ("RetriesExhausted", "RateLimitError", f"?span={failed.span_id.hex()}"))
+
+
+def test_a_run_whose_only_score_is_queued_says_so(site, ledger):
+    run, client = genai_trace().run(), site()
+    ledger.commit(Entry(jobs=[NewJob(Subject.of(run), "groundedness", "em-9@1", "judge:small", "{}", b"")]), [])
+    for view, query in (("run", {"span_id": run.span_id}), ("trace", {})):
+        assert [job["name"] for job in client.api(view, trace_id=run.trace_id, **query)["queued"]] == ["groundedness"]
+        assert "judge:small" in client.get(f"/{view}", trace_id=run.trace_id, **query).text

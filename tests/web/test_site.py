@@ -7,9 +7,10 @@ from support.processes import http
 from tracescore.store.ledger import Entry
 from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.store.ledger.jobs import NewJob
+from tracescore.store.ledger.outbox import ScoreBatch
 
-VIEWS = ["/", "/failures", "/trace", "/run", "/status"]
-VIEWS += ["/api/trends", "/api/failures", "/api/trace", "/api/run", "/api/status"]
+_NAMES = ["failures", "trace", "run", "conversation", "find", "status"]
+VIEWS = ["/", "/api/trends", *(f"{prefix}{name}" for name in _NAMES for prefix in ("/", "/api/"))]
 
 
 def test_the_token_guards_every_view_and_no_probe(site):
@@ -52,6 +53,17 @@ def test_status_shows_what_is_open_queued_and_undelivered(site, record, ledger, 
         ("gone", "removed", 1),
     ]
     assert "1.5 min" in client.get("/status").text
+
+
+def test_a_destination_that_fails_or_refuses_is_not_ok_and_says_why(site, record, ledger):
+    ledger.outbox.replace("langfuse", [], [ScoreBatch(record(["pass"] * 3), 0, refusal="HTTP 400")])
+    report = ReplicaStatus(failing_destinations=["phoenix"], destination_errors=[("phoenix", "phoenix:6006: HTTP 502")])
+    client = site(lambda: report, ["langfuse", "phoenix"])
+    assert [(each["state"], each["error"], each["refusals"]) for each in client.api("status")["destinations"]] == [
+        ("refused", None, [{"error": "HTTP 400", "scores": 3}]),
+        ("failing", "phoenix:6006: HTTP 502", []),
+    ]
+    assert all(why in client.get("/status").text for why in ("3 refused: HTTP 400", "phoenix:6006: HTTP 502"))
 
 
 def test_it_reads_while_a_commit_is_under_way(site, record, ledger):

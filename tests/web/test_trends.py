@@ -1,3 +1,6 @@
+import html
+import re
+
 import pytest
 
 from tracescore.analysis.intervals import wilson
@@ -86,3 +89,32 @@ def test_the_line_breaks_at_a_gap_and_the_axis_holds_every_interval(site, record
     assert [[mark.slot for mark in line] for line in chart.lines] == [[20, 21], [23]]
     assert chart.floor == 0.75
     assert all(0 < mark.top < mark.y < mark.bottom < HEIGHT for mark in chart.marks)
+
+
+@pytest.mark.parametrize(
+    ("window", "labels"),
+    [
+        ("24h", ["12:00", "16:00", "20:00", "Jan 15", "04:00", "08:00"]),
+        ("7d", [f"Jan {day}" for day in range(9, 16)]),
+    ],
+)
+def test_the_time_axis_has_round_times(site, ledger, window, labels):
+    chart = chart_of([], site().api("trends", window=window)["since"], WINDOWS[window])
+    assert [tick.text for tick in chart.ticks] == labels
+
+
+def test_a_point_links_to_the_failures_of_its_step(site, record, clock):
+    for count in (1, 2, 3):
+        record(["fail"] * count)
+        clock.sleep(HOUR)
+    client = site()
+    links = re.findall(r'href="\.(/failures[^"]*until=[^"]*)"', client.get("/").text)
+    assert [client.get("/api" + html.unescape(link)).json()["total"] for link in links] == [1, 2, 3]
+
+
+def test_the_page_starts_with_what_needs_attention(site, record):
+    for agent, labels in {"a": "pass pass", "b": "pass error", "c": "pass pass pass fail", "d": "fail fail"}.items():
+        record(labels.split(), agent=agent)
+    client = site()
+    assert [series["agent"] for series in client.every("trends", order="attention", limit=1)] == list("dbca")
+    assert re.findall(r"<bdi>(.)</bdi>", client.get("/").text)[:4] == list("dbca")

@@ -9,6 +9,7 @@ from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.web.documents import Documents
 from tracescore.web.reports import Reports
+from tracescore.web.run_reports import RunReports
 from tracescore.web.site import Site
 from tracescore.web.status import Status
 from tracescore.web.views import Endpoints, views
@@ -21,8 +22,9 @@ def open_page(
 ) -> Iterator[Site]:
     # A connection of its own, so that a commit never waits for a reader.
     with closing(Ledger(settings.ledger, clock)) as ledger, closing(Worker(clock)) as worker:
-        reports = Reports(ledger, Documents(settings.show_content, settings.trace_url), clock)
+        documents = Documents(settings.show_content, settings.trace_url)
+        reports, runs = Reports(ledger, documents, clock), RunReports(ledger, documents)
         status = Status(ledger=ledger, replica=replica, own_report=own_report, destinations=destinations, clock=clock)
         topic = settings.kafka.topic if settings.kafka else None
         endpoints = Endpoints(settings.grpc, settings.http, settings.tls is not None, settings.token is not None, topic)
-        yield Site(views(reports, status, endpoints), settings.admin_token, worker, settings.dimension_names)
+        yield Site(views(reports, runs, status, endpoints), settings.admin_token, worker, settings.dimension_names)

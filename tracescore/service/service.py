@@ -221,7 +221,10 @@ class Service:
             self._run_metrics.runs_without_manifest,
             [delivery.name for delivery in self._deliveries if delivery.failing],
             *self._source.progress(),
-        )._replace(traces_without_dialect=list(self._run_metrics.traces_without_dialect.items()))
+        )._replace(
+            traces_without_dialect=list(self._run_metrics.traces_without_dialect.items()),
+            destination_errors=[(each.name, error) for each in self._deliveries if (error := each.error)],
+        )
 
     def _check_in(self) -> None:
         with suppress(StorageError):

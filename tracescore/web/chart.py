@@ -1,10 +1,10 @@
 """Where the marks of a pass-rate chart go. The template draws them."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from tracescore.web.documents import Document
+from tracescore.web.documents import Document, timestamp
 from tracescore.web.queries import Window
 
 WIDTH, HEIGHT = 360, 44
@@ -18,6 +18,13 @@ class Mark(NamedTuple):
     top: float
     bottom: float
     point: Document
+    until: str
+    """The end of its step."""
+
+
+class Tick(NamedTuple):
+    x: float
+    text: str
 
 
 class Chart(NamedTuple):
@@ -27,6 +34,7 @@ class Chart(NamedTuple):
     lines: list[list[Mark]]
     """Broken wherever a step has no rate."""
     slot_width: float
+    ticks: list[Tick]
     width: int = WIDTH
     height: int = HEIGHT
 
@@ -43,11 +51,23 @@ def chart_of(points: list[Document], since: str, window: Window) -> Chart:
     def mark(point: Document) -> Mark:
         slot, (low, high) = _slot(point, since, window), point["interval"]
         x = round((slot + 0.5) * slot_width, 1)
-        return Mark(slot, x, height_of(point["pass_rate"]), height_of(high), height_of(low), point)
+        until = timestamp(datetime.fromisoformat(point["start"]).timestamp() + window.step)
+        return Mark(slot, x, height_of(point["pass_rate"]), height_of(high), height_of(low), point, until)
 
     marks = [mark(point) for point in rated]
     stretches = groupby(enumerate(marks), key=lambda pair: pair[1].slot - pair[0])
-    return Chart(floor, marks, [[each for _, each in stretch] for _, stretch in stretches], slot_width)
+    lines = [[each for _, each in stretch] for _, stretch in stretches]
+    return Chart(floor, marks, lines, slot_width, _ticks(since, window))
+
+
+def _ticks(since: str, window: Window) -> list[Tick]:
+    """At round times. One at midnight gives the date."""
+    starts = [datetime.fromisoformat(since) + timedelta(seconds=slot * window.step) for slot in range(window.steps)]
+    return [
+        Tick(round(slot * WIDTH / window.steps, 1), f"{start:%H:%M}" if start.hour else f"{start:%b} {start.day}")
+        for slot, start in enumerate(starts)
+        if start.timestamp() % window.tick == 0
+    ]
 
 
 def _slot(point: Document, since: str, window: Window) -> int:

@@ -1,24 +1,16 @@
-"""Scores, counts and runs as JSON documents. This is the one place that decides what content is shown."""
+"""Scores and counts as JSON documents. Only this and `run_documents` decide what content is shown."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from tracescore.analysis.intervals import wilson
-from tracescore.core.run import Run
-from tracescore.core.run.document import run_document
 from tracescore.core.score import DECIDED, Kind
 from tracescore.core.tally import Tally, total
 from tracescore.store.ledger.score_counts import UNNAMED, Series
 from tracescore.store.ledger.score_search import RecordedScore
 
 Document = dict[str, Any]
-
-# What is safe is listed, so that a field which is added to a run stays hidden until it is named here.
-_RUN_FACTS = ("convention", "outcome", "input_tokens", "output_tokens", "cost_usd", "duration_s")
-_RUN_CONTENT = ("input", "output")
-_TOOL_FACTS = ("name", "call_id", "span_id", "error")
-_TOOL_CONTENT = ("arguments", "result")
 
 
 @dataclass(frozen=True)
@@ -45,6 +37,7 @@ class Documents:
             "name": score.name,
             "version": score.version,
             "kind": score.kind,
+            "scope": score.scope,
             "label": score.label,
             "value": score.value if decided else None,
             "reason": score.reason,
@@ -54,23 +47,6 @@ class Documents:
             "work_item_id": score.work_item_id or None,
             "trace_url": self.link(score.trace_id, score.span_id),
         }
-
-    def run(self, run: Run, shown: slice) -> Document:
-        """`shown` picks the tool calls."""
-        whole = run_document(run)
-        calls = [
-            self._pick(document, _TOOL_FACTS, _TOOL_CONTENT)
-            | {"duration_s": max(call.span.end_ns - call.span.start_ns, 0) / 1e9 if call.span else None}
-            for call, document in zip(run.tool_calls[shown], whole["tool_calls"][shown], strict=True)
-        ]
-        return self._pick(whole, _RUN_FACTS, _RUN_CONTENT) | {
-            "model_call_count": len(run.model_calls),
-            "tool_call_count": len(run.tool_calls),
-            "tool_calls": calls,
-        }
-
-    def _pick(self, document: Document, facts: tuple[str, ...], content: tuple[str, ...]) -> Document:
-        return {key: document[key] for key in (facts + content if self.show_content else facts)}
 
 
 def series_document(series: Series) -> Document:

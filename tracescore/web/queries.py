@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
@@ -11,11 +12,15 @@ from tracescore.common.options import Options
 from tracescore.core.dimensions import as_value
 from tracescore.store.ledger.score_counts import HOUR
 
+PAGE_SIZE = 50
+
 
 class Window(NamedTuple):
     title: str
     step: int
     steps: int
+    tick: int
+    """Seconds between the labels of a chart's time axis."""
 
     def start(self, now: float) -> int:
         """Steps are aligned to UTC, and the last is the one in progress."""
@@ -23,9 +28,9 @@ class Window(NamedTuple):
 
 
 WINDOWS = {
-    "24h": Window("24 hours", HOUR, 24),
-    "7d": Window("7 days", 6 * HOUR, 28),
-    "30d": Window("30 days", 24 * HOUR, 30),
+    "24h": Window("24 hours", HOUR, 24, 4 * HOUR),
+    "7d": Window("7 days", 6 * HOUR, 28, 24 * HOUR),
+    "30d": Window("30 days", 24 * HOUR, 30, 5 * 24 * HOUR),
 }
 
 
@@ -40,26 +45,16 @@ def _position(cursor: str) -> Any:
         raise ValueError("expected the `next` of an earlier answer") from None
 
 
-def _hex_id(digits: int) -> AfterValidator:
-    def check(text: str) -> str:
-        text = text.strip().lower()
-        if not 0 < len(text) <= digits or text.strip("0123456789abcdef"):
-            raise ValueError(f"expected {digits} hexadecimal digits")
-        return text.zfill(digits)  # Jaeger leaves out leading zeros.
-
-    return AfterValidator(check)
-
-
 Text = Annotated[str, StringConstraints(max_length=1024, pattern=r"^[^\x00]*$")]
 DimensionValue = Annotated[Text, AfterValidator(as_value)]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
+Moment = Annotated[datetime, AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC))]
 WindowName = Literal["24h", "7d", "30d"]
-TraceId = Annotated[str, _hex_id(32)]
-_CURSOR = BeforeValidator(_position)
+CURSOR = BeforeValidator(_position)
 
 
 class PagedQuery(Options):
-    limit: int = Field(50, ge=1, le=200)
+    limit: int = Field(PAGE_SIZE, ge=1, le=200)
 
 
 class SlicedQuery(Options):
@@ -72,28 +67,25 @@ class TrendsQuery(PagedQuery, SlicedQuery):
     window: WindowName = "24h"
     agent: Text | None = None
     name: Text | None = None
-    cursor: Annotated[tuple[Text, Text, Text] | None, _CURSOR] = None
+    order: Literal["name", "attention"] = "name"
+    cursor: Annotated[tuple[Text, Text, Text] | None, CURSOR] = None
 
 
 class FailuresQuery(PagedQuery, SlicedQuery):
     window: WindowName | None = None
+    since: Moment | None = None
+    until: Moment | None = None
     agent: Text | None = None
     name: Text | None = None
     version: Text | None = None
     label: Literal["fail", "error", "skip"] | None = None
     reason: Text | None = None
-    cursor: Annotated[tuple[float, Number] | None, _CURSOR] = None
+    cursor: Annotated[tuple[float, Number] | None, CURSOR] = None
 
 
-class TraceQuery(PagedQuery):
-    trace_id: TraceId
-    cursor: Annotated[tuple[Text, Text, Text] | None, _CURSOR] = None
-
-
-class RunQuery(PagedQuery):
-    trace_id: TraceId
-    span_id: Annotated[str, _hex_id(16)] = ""
-    cursor: Annotated[tuple[Number], _CURSOR] = (0,)
+def parameters_of(model: type[Options], dimensions: Collection[str]) -> set[str]:
+    sliced = dimensions if issubclass(model, SlicedQuery) else ()
+    return (model.model_fields.keys() - {"dimensions"}) | set(sliced)
 
 
 def parse_query(model: type[Options], given: Mapping[str, str], dimensions: Collection[str]) -> Options:

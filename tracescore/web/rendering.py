@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tracescore import __version__
 from tracescore.web.chart import chart_of
+from tracescore.web.links import call_url, named_call, url
 from tracescore.web.queries import WINDOWS
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -17,12 +17,6 @@ MAX_CONTENT = 4000
 def render(template: str, **values: object) -> bytes:
     # Content can hold lone surrogates.
     return _environment.get_template(template).render(values).encode(errors="replace")
-
-
-def _url(view: str, **parameters: object) -> str:
-    """All views are in one folder, so these work under any path prefix."""
-    query = urlencode({key: value for key, value in parameters.items() if value})
-    return f"./{view}?{query}" if query else f"./{view}"
 
 
 def _percent(rate: float) -> str:
@@ -51,5 +45,8 @@ _environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.globals.update(url=_url, chart_of=chart_of, windows=WINDOWS, release=__version__)
+_environment.globals.update(
+    url=url, named_call=named_call, call_url=call_url, chart_of=chart_of, windows=WINDOWS, release=__version__
+)
+_environment.tests["naming_call"] = lambda score, position: named_call(score) == position
 _environment.filters.update(percent=_percent, duration=_duration, content=_content, number="{:,}".format)

@@ -1,15 +1,17 @@
 """The answer to each query, which the API sends as it is and the page renders."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from tracescore.common.clock import Clock
 from tracescore.core.score import Label
 from tracescore.store.ledger import Ledger
-from tracescore.store.ledger.score_counts import UNNAMED
-from tracescore.store.ledger.score_search import FailureFilter, ScoreSearch
+from tracescore.store.ledger.score_search import MAX_COUNTED, FailureFilter, ScoreSearch
 from tracescore.web.documents import Document, Documents, series_document, timestamp
-from tracescore.web.queries import WINDOWS, FailuresQuery, RunQuery, TraceQuery, TrendsQuery, cursor_at
+from tracescore.web.queries import WINDOWS, FailuresQuery, TrendsQuery, cursor_at
+
+MAX_REASONS = 20
 
 Row = TypeVar("Row")
 
@@ -39,48 +41,41 @@ class Reports:
             after=query.cursor,
             limit=query.limit + 1,
             dimensions=query.dimensions,
+            worst_first=query.order == "attention",
         )
-        page = _page(found, query.limit, series_document, lambda series: series.key)
+        page = page_of(found, query.limit, series_document, lambda series: series.key)
         return {"since": timestamp(since), "step_s": window.step, **page}
 
     def failures(self, query: FailuresQuery) -> Document:
-        wanted = FailureFilter(
+        """Only the first page has the counts, so that reading every page does not count each time."""
+        if query.cursor:
+            return self.latest_failures(query) | dict.fromkeys(("total", "total_is_whole", "reasons"))
+        counts = self._search.reasons(self._filter(query))
+        total = sum(counts.values())
+        reasons = [{"reason": reason, "count": count} for reason, count in islice(counts.items(), MAX_REASONS)]
+        return self.latest_failures(query) | {"total": total, "total_is_whole": total < MAX_COUNTED, "reasons": reasons}
+
+    def latest_failures(self, query: FailuresQuery) -> Document:
+        found = self._search.failures(self._filter(query), query.cursor, query.limit + 1)
+        return page_of(found, query.limit, self._documents.score, lambda score: (score.counted_at, score.id))
+
+    def dimension_values(self, window: str | None, agent: str | None) -> dict[str, list[str]]:
+        """What the filters offer."""
+        return self._ledger.slices.values(self._start(window), agent)
+
+    def _filter(self, query: FailuresQuery) -> FailureFilter:
+        return FailureFilter(
             labels=[query.label] if query.label else [Label.FAIL.value, Label.ERROR.value],
-            since=WINDOWS[query.window].start(self._clock.time()) if query.window else None,
+            since=max(self._start(query.window), query.since.timestamp() if query.since else 0) or None,
+            until=query.until.timestamp() if query.until else None,
             **query.model_dump(include={"agent", "name", "version", "reason", "dimensions"}),
         )
-        found = self._search.failures(wanted, query.cursor, query.limit + 1)
-        return _page(found, query.limit, self._documents.score, lambda score: (score.counted_at, score.id))
 
-    def trace(self, query: TraceQuery) -> Document:
-        found = self._search.of_trace(query.trace_id, query.cursor, query.limit + 1)
-        return _page(found, query.limit, self._documents.score, lambda last: (last.span_id, last.name, last.version))
-
-    def run(self, query: RunQuery) -> Document:
-        scores = self._search.of_run(query.trace_id, query.span_id)
-        run = self._ledger.kept_runs.get(query.trace_id, query.span_id)
-        recorded = self._ledger.runs.get(query.trace_id, query.span_id)
-        if not recorded or not (scores or run):
-            raise NotFound("no such run has been scored; it may still be open, or be past the retention time")
-        [start] = query.cursor
-        end = start + query.limit
-        return {
-            "trace_id": query.trace_id,
-            "span_id": query.span_id,
-            "agent": recorded.agent or UNNAMED,
-            "ended_at": recorded.ended_at and timestamp(recorded.ended_at),
-            "conversation_id": recorded.conversation_id,
-            "dimensions": recorded.dimensions,
-            "late_spans": recorded.late_spans,
-            "trace_url": self._documents.link(query.trace_id, query.span_id),
-            "content_shown": self._documents.show_content,
-            "scores": [self._documents.score(score) for score in scores],
-            "run": self._documents.run(run, slice(start, end)) if run else None,
-            "next": cursor_at([end]) if run and end < len(run.tool_calls) else None,
-        }
+    def _start(self, window: str | None) -> int:
+        return WINDOWS[window].start(self._clock.time()) if window else 0
 
 
-def _page(
+def page_of(
     found: Sequence[Row], limit: int, document: Callable[[Row], Document], position: Callable[[Row], Sequence[object]]
 ) -> Document:
     """`found` holds one row past the limit if there is another page."""

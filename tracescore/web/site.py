@@ -12,7 +12,8 @@ from tracescore.common.errors import StorageError, UserError
 from tracescore.common.yaml_file import explain, field_names
 from tracescore.web.access import CHALLENGE, is_allowed
 from tracescore.web.documents import Document
-from tracescore.web.queries import parse_query
+from tracescore.web.links import FilteredLink, url
+from tracescore.web.queries import parameters_of, parse_query
 from tracescore.web.rendering import TEMPLATES, render
 from tracescore.web.reports import NotFound
 from tracescore.web.views import View
@@ -35,6 +36,7 @@ class Site:
         self, views: Sequence[View], token: SecretStr | None, worker: Worker, dimensions: Sequence[str]
     ) -> None:
         self._views, self._token, self._worker, self._dimensions = views, token, worker, dimensions
+        self._parameters = {view.path: parameters_of(view.query, dimensions) for view in views}
         self._style = (TEMPLATES / "style.css").read_bytes()
 
     def routes(self) -> list[web.RouteDef]:
@@ -48,9 +50,9 @@ class Site:
             why = "give the admin token, as a bearer token or as the password of any user name"
             return _refusal(api, HTTPStatus.UNAUTHORIZED, why, CHALLENGE)
         # A form sends its empty fields too.
-        given = {key: value for key, value in request.query.items() if value}
+        given = {key: value.strip() for key, value in request.query.items() if value.strip()}
         try:
-            return await self._worker.run(partial(_answer, view, given, api, self._dimensions))
+            return await self._worker.run(partial(self._answer, view, given, api))
         except Busy:
             return _unavailable(api, "too many requests are waiting")
 
@@ -61,23 +63,39 @@ class Site:
     async def _serve_style(self, _: web.Request) -> web.Response:
         return _response(self._style, "text/css")
 
+    def _answer(self, view: View, given: Mapping[str, str], api: bool) -> web.Response:
+        try:
+            if api:
+                report = view.report(parse_query(view.query, given, self._dimensions))
+                return _response(_json(report), "application/json")
+            return self._page(view, given)
+        except ValidationError as error:
+            place, problem = explain(error, [*field_names(view.query), *self._dimensions])
+            return _refusal(api, HTTPStatus.BAD_REQUEST, f"{place[0]}: {problem}" if place else problem)
+        except NotFound as error:
+            return _refusal(api, HTTPStatus.NOT_FOUND, str(error))
+        except (StorageError, UserError):
+            return _unavailable(api, "the ledger cannot be read just now")
 
-def _answer(view: View, given: Mapping[str, str], api: bool, dimensions: Sequence[str]) -> web.Response:
-    try:
-        query = parse_query(view.query, given, dimensions)
-    except ValidationError as error:
-        place, problem = explain(error, [*field_names(view.query), *dimensions])
-        return _refusal(api, HTTPStatus.BAD_REQUEST, f"{place[0]}: {problem}" if place else problem)
-    try:
+    def _page(self, view: View, asked: Mapping[str, str]) -> web.Response:
+        """Mail and chat tools add parameters to links, so a page names those that it does not take, and goes on."""
+        given = {key: value for key, value in asked.items() if key in self._parameters[view.path]}
+        query = parse_query(view.query, {**view.page_defaults, **given}, self._dimensions)
         report = view.report(query)
-        if api:
-            return _response(_json(report), "application/json")
-        page = render(f"{view.name}.html", view=view, query=query, given=given, report=report, **view.extras(query))
-    except NotFound as error:
-        return _refusal(api, HTTPStatus.NOT_FOUND, str(error))
-    except (StorageError, UserError):
-        return _unavailable(api, "the ledger cannot be read just now")
-    return _response(page, "text/html")
+        if location := view.shortcut(report):
+            return web.Response(status=HTTPStatus.SEE_OTHER, headers=_HEADERS | {"Location": location})
+        page = render(
+            f"{view.name}.html",
+            view=view,
+            query=query,
+            report=report,
+            given=given,
+            ignored=[key for key in asked if key not in given and not key.startswith("utm_")],
+            link=FilteredLink(given, self._parameters),
+            dimensions=self._dimensions,
+            **view.extras(query),
+        )
+        return _response(page, "text/html")
 
 
 def _json(document: Document) -> bytes:
@@ -92,7 +110,8 @@ def _refusal(api: bool, status: HTTPStatus, why: str, headers: Mapping[str, str]
     if api:
         response = _response(_json({"error": why}), "application/json")
     else:
-        response = _response(render("refusal.html", view=None, title=status.phrase, why=why), "text/html")
+        page = render("refusal.html", view=None, given={}, ignored=[], link=url, title=status.phrase, why=why)
+        response = _response(page, "text/html")
     response.set_status(status)
     response.headers.update(headers or {})
     return response

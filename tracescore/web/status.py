@@ -10,6 +10,8 @@ from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.store.ledger.outbox import Backlog
 from tracescore.web.documents import Document
 
+MAX_REFUSALS = 5
+
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
@@ -42,22 +44,35 @@ class Status:
                 {"name": name, "queued": queue.jobs, "oldest_s": self._age(queue.oldest)}
                 for name, queue in sorted(self.ledger.jobs.queues().items())
             ],
-            "destinations": self._destinations({name for each in replicas for name in each.failing_destinations}),
+            "destinations": self._destinations(replicas),
         }
 
-    def _destinations(self, failing: set[str]) -> list[Document]:
-        states = {name: "failing" if name in failing else "ok" for name in self.destinations}
-        backlogs = dict.fromkeys(states, Backlog()) | self.ledger.outbox.backlogs()
+    def _destinations(self, replicas: Sequence[ReplicaStatus]) -> list[Document]:
+        failing = {name for each in replicas for name in each.failing_destinations}
+        errors = {name: error for each in replicas for name, error in each.destination_errors}
+        backlogs = dict.fromkeys(self.destinations, Backlog()) | self.ledger.outbox.backlogs()
         return [
             {
                 "name": name,
-                "state": states.get(name, "removed"),
+                "state": self._state(name, name in failing, backlog),
                 "pending": backlog.pending,
                 "refused": backlog.refused,
                 "oldest_s": self._age(backlog.oldest_pending),
+                "error": errors.get(name),
+                "refusals": [
+                    {"error": error, "scores": scores}
+                    for error, scores in self.ledger.outbox.refusals(name, MAX_REFUSALS).items()
+                ],
             }
             for name, backlog in backlogs.items()
         ]
+
+    def _state(self, destination: str, failing: bool, backlog: Backlog) -> str:
+        if destination not in self.destinations:
+            return "removed"
+        if failing:
+            return "failing"
+        return "refused" if backlog.refused else "ok"
 
     def _age(self, since: float | None) -> float | None:
         return None if since is None else max(self.clock.time() - since, 0)

@@ -1,13 +1,16 @@
 """Each page, with the API route that gives the same."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from tracescore.common.address import HostPort
 from tracescore.common.options import Options
 from tracescore.web.documents import Document
-from tracescore.web.queries import FailuresQuery, RunQuery, TraceQuery, TrendsQuery
+from tracescore.web.links import url
+from tracescore.web.queries import FailuresQuery, TrendsQuery
 from tracescore.web.reports import Reports
+from tracescore.web.run_queries import ConversationQuery, FindQuery, RunQuery, TraceQuery
+from tracescore.web.run_reports import RunReports
 from tracescore.web.status import Status
 
 LATEST_FAILURES = 5
@@ -31,24 +34,41 @@ class View(NamedTuple):
     report: Callable[[Any], Document]
     extras: Callable[[Any], Document] = lambda _: {}
     """What only the page needs."""
+    shortcut: Callable[[Document], str | None] = lambda _: None
+    """Another page to go straight to, given the report."""
+    page_defaults: Mapping[str, str] = {}
+    """Where a person wants another default than the API has."""
 
 
-def views(reports: Reports, status: Status, endpoints: Endpoints) -> list[View]:
-    def first_steps(_: Options) -> Document:
+def views(reports: Reports, runs: RunReports, status: Status, endpoints: Endpoints) -> list[View]:
+    def listing(query: Any) -> Document:
+        """The choices of its filters, or else the first steps."""
         empty = reports.is_empty()
-        return {"empty": empty, "endpoints": endpoints} | ({"status": status.report()} if empty else {})
+        choices = reports.dimension_values(query.window, query.agent)
+        extras = {"empty": empty, "endpoints": endpoints, "dimension_values": choices}
+        return extras | ({"status": status.report()} if empty else {})
 
     def overview(query: TrendsQuery) -> Document:
         latest = FailuresQuery(
             window=query.window, agent=query.agent, name=query.name, dimensions=query.dimensions, limit=LATEST_FAILURES
         )
-        extras = first_steps(query) | {"latest": reports.failures(latest)["items"]}
+        extras = listing(query) | {"latest": reports.latest_failures(latest)["items"]}
         return extras if "status" in extras else extras | {"status": status.report()}
 
     return [
-        View("trends", "/", TrendsQuery, reports.trends, overview),
-        View("failures", "/failures", FailuresQuery, reports.failures, first_steps),
-        View("trace", "/trace", TraceQuery, reports.trace),
-        View("run", "/run", RunQuery, reports.run),
+        View("trends", "/", TrendsQuery, reports.trends, overview, page_defaults={"order": "attention"}),
+        View("failures", "/failures", FailuresQuery, reports.failures, listing),
+        View("trace", "/trace", TraceQuery, runs.trace),
+        View("run", "/run", RunQuery, runs.run),
+        View("conversation", "/conversation", ConversationQuery, runs.conversation),
+        View("find", "/find", FindQuery, runs.find, shortcut=_only_match),
         View("status", "/status", Options, lambda _: status.report()),
     ]
+
+
+def _only_match(found: Document) -> str | None:
+    links = [url("trace", trace_id=each["trace_id"]) for each in found["traces"]]
+    links += [
+        url("conversation", trace_id=each["trace_id"], span_id=each["span_id"]) for each in found["conversations"]
+    ]
+    return links[0] if len(links) == 1 else None

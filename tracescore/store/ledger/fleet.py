@@ -37,6 +37,8 @@ class ReplicaStatus(NamedTuple):
     """How far back another replica would start reading if this one ended now."""
     traces_without_dialect: Sequence[tuple[str, int]] = ()
     """Instrumentation scopes that seem to record an agent and are not read, each with its number of traces."""
+    destination_errors: Sequence[tuple[str, str]] = ()
+    """Why each of `failing_destinations` fails."""
 
 
 class Fleet(Protocol):

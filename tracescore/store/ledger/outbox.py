@@ -91,6 +91,13 @@ class Outbox(WorkStore):
         with self._database.reading() as transaction:
             return {destination: Backlog(*figures) for destination, *figures in transaction.rows(_BACKLOGS)}
 
+    def refusals(self, destination: str, limit: int) -> dict[str, int]:
+        """How many scores were set aside for each error, commonest first."""
+        count = func.sum(OUTBOX.c.score_count)
+        query = select(OUTBOX.c.refusal, count).where(_refused_by(destination)).group_by(OUTBOX.c.refusal)
+        with self._database.reading() as transaction:
+            return dict(transaction.rows(query.order_by(count.desc(), OUTBOX.c.refusal).limit(limit)))
+
     def refused(self, destination: str) -> Iterator[ScoreBatch]:
         last_id = 0
         while True:

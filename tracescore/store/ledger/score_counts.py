@@ -82,15 +82,22 @@ class ScoreCounts(TableStore):
         after: SeriesKey | None,
         limit: int,
         dimensions: Dimensions | None = None,
+        worst_first: bool = False,
     ) -> list[Series]:
-        """Those with scores since then, in the order of their keys. `since` and `step` are whole hours."""
+        """Those with scores since then, in the order of their keys. `since` and `step` are whole hours.
+
+        `worst_first` orders them by their share of fails and errors instead, whatever the `dimensions`.
+        """
         counts = SCORE_COUNTS.c
         keys = select(*counts[_KEY], func.min(counts.agent)).where(counts.hour >= since)
         if agent:
             keys = keys.where(counts.agent_key == agent_key(agent))
         if name:
             keys = keys.where(counts.name == name)
-        if after:
+        if worst_first:
+            bad = func.sum(counts.failed + counts.errors)
+            keys = keys.order_by((bad / (bad + func.sum(counts.passed) + 1.0)).desc())
+        elif after:
             keys = keys.where(tuple_(*counts[_KEY]) > after)
         table = SLICE_COUNTS if dimensions else SCORE_COUNTS
         hours = (
@@ -105,7 +112,9 @@ class ScoreCounts(TableStore):
         steps = select(start, *sums(hourly)).group_by(start).order_by(start)
         found: list[Series] = []
         with self._database.reading() as transaction:
-            for *key, shown in transaction.rows(keys.group_by(*counts[_KEY]).order_by(*counts[_KEY])):
+            ordered = transaction.rows(keys.group_by(*counts[_KEY]).order_by(*counts[_KEY]))
+            seen = next((number for number, row in enumerate(ordered, 1) if row[:3] == after), 0)
+            for *key, shown in ordered[seen:]:
                 if len(found) < limit and (rows := transaction.rows(steps, **dict(zip(_KEY, key, strict=True)))):
                     found.append(Series(tuple(key), shown, {start: Tally(*totals) for start, *totals in rows}))
         return found

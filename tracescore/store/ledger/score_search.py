@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Executable, exists, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Executable, exists, func, literal, select, tuple_
 
 from tracescore.core.dimensions import Dimensions
 from tracescore.store.ledger.schema import NOT_PASSED, RUNS, SCORES
@@ -43,6 +43,7 @@ class FailureFilter:
 
     labels: Sequence[str]
     since: float | None = None
+    until: float | None = None
     agent: str | None = None
     name: str | None = None
     version: str | None = None
@@ -50,6 +51,10 @@ class FailureFilter:
     dimensions: Dimensions = field(default_factory=dict)
 
 
+MAX_COUNTED = 100_000
+"""Of the newest failures that match, so that counting them takes a bounded time."""
+
+_NEWEST = (SCORES.c.counted_at.desc(), SCORES.c.id.desc())
 _COMPUTED = {
     "scored_at": func.coalesce(SCORES.c.scored_at, SCORES.c.counted_at),
     "dimensions": select(RUNS.c.dimensions).where(same_run(RUNS, SCORES)).scalar_subquery(),
@@ -67,23 +72,21 @@ class ScoreSearch(TableStore):
     def failures(self, wanted: FailureFilter, before: tuple[float, int] | None, limit: int) -> list[RecordedScore]:
         """Scores other than passes, newest run first. `before` is the `counted_at` and id of the last one seen."""
         scores = SCORES.c
-        exact = {"name": wanted.name, "version": wanted.version, "reason": wanted.reason}
-        ids = select(scores.id).where(NOT_PASSED, scores.label.in_(wanted.labels))
-        ids = ids.where(*[scores[column] == value for column, value in exact.items() if value])
-        if wanted.since:
-            ids = ids.where(scores.counted_at >= wanted.since)
+        ids = select(scores.id).where(*self._conditions(wanted))
         if before:
             ids = ids.where(tuple_(scores.counted_at, scores.id) < tuple_(literal(before[0]), literal(before[1])))
-        if wanted.agent and wanted.agent.casefold() == UNNAMED:
-            ids = ids.where(func.lower(scores.agent).in_(["", UNNAMED]))
-        elif wanted.agent:
-            ids = ids.where(func.lower(scores.agent) == func.lower(wanted.agent))
-        if wanted.dimensions:
-            ids = ids.where(exists().where(same_run(RUNS, SCORES), *having(RUNS.c.dimensions, wanted.dimensions)))
         # Without dimensions, the inner query is answered by the index `scores_not_passed` alone, however few match.
-        newest = (scores.counted_at.desc(), scores.id.desc())
-        page = ids.order_by(*newest).limit(limit).correlate(None)
-        return self._read(_SELECT.where(scores.id.in_(page)).order_by(*newest))
+        page = ids.order_by(*_NEWEST).limit(limit).correlate(None)
+        return self._read(_SELECT.where(scores.id.in_(page)).order_by(*_NEWEST))
+
+    def reasons(self, wanted: FailureFilter) -> dict[str | None, int]:
+        """How many of the `failures` have each reason, commonest first."""
+        newest = select(SCORES.c.reason).where(*self._conditions(wanted)).order_by(*_NEWEST).limit(MAX_COUNTED)
+        reason = newest.subquery().c.reason
+        with self._database.reading() as transaction:
+            return dict(
+                transaction.rows(select(reason, func.count()).group_by(reason).order_by(func.count().desc(), reason))
+            )
 
     def of_trace(self, trace_id: str, after: tuple[str, str, str] | None, limit: int) -> list[RecordedScore]:
         """In the order of span id, name and version, which `after` gives for the last one seen."""
@@ -93,6 +96,30 @@ class ScoreSearch(TableStore):
 
     def of_run(self, trace_id: str, span_id: str) -> list[RecordedScore]:
         return self._read(_SELECT.where(of_run(SCORES, trace_id, span_id)).order_by(SCORES.c.name, SCORES.c.version))
+
+    def _conditions(self, wanted: FailureFilter) -> list[Any]:
+        scores = SCORES.c
+        exact = {"name": wanted.name, "version": wanted.version, "reason": wanted.reason}
+        conditions = [NOT_PASSED, scores.label.in_(wanted.labels)]
+        conditions += [scores[column] == value for column, value in exact.items() if value]
+        if wanted.since is not None:
+            conditions.append(scores.counted_at >= wanted.since)
+        if wanted.until is not None:
+            conditions.append(scores.counted_at < wanted.until)
+        if wanted.agent:
+            conditions.append(self._of_agent(wanted.agent))
+        if wanted.dimensions:
+            conditions.append(exists().where(same_run(RUNS, SCORES), *having(RUNS.c.dimensions, wanted.dimensions)))
+        return conditions
+
+    def _of_agent(self, wanted: str) -> ColumnElement[bool]:
+        agent, folded = SCORES.c.agent, wanted.casefold()
+        if wanted.isascii():
+            return func.lower(agent).in_(["", UNNAMED] if folded == UNNAMED else [folded])
+        # SQLite folds the case of ASCII letters only.
+        with self._database.reading() as transaction:
+            names = transaction.rows(select(agent).where(NOT_PASSED).distinct())
+        return agent.in_([name for (name,) in names if name.casefold() == folded])
 
     def _read(self, query: Executable) -> list[RecordedScore]:
         with self._database.reading() as transaction:
