@@ -24,6 +24,11 @@ EDITS = {
     "model": (lambda gate: gate.manifests["current"]["judge"].update(model="other"), "judge settings"),
     "root": (lambda gate: gate.manifests["current"].update(root={"name": "invoke_*"}), "data mapping"),
     "only_if": (lambda gate: quality(gate).update(only_if={"captured": ["input"]}), "data mapping"),
+    "scope": (lambda gate: quality(gate).update(scope="conversation"), "data mapping"),
+    "conversation": (lambda gate: gate.manifests["current"].update(conversation={"attribute": "a"}), "data mapping"),
+    "delegates": (lambda gate: gate.manifests["current"].update(include_delegates=True), "data mapping"),
+    "log_tools": (lambda gate: gate.manifests["current"].update(log_tools=["tail"]), "data mapping"),
+    "prices": (lambda gate: gate.manifests["current"].update(prices={"m": {"input": 1, "output": 2}}), "data mapping"),
     "outputs": (lambda gate: gate.outputs("baseline", case_trace("one")), "outputs"),
     "anchors": (lambda gate: gate.anchors["cases"][1].pop("risk"), "cases"),
 }
@@ -153,3 +158,21 @@ def test_a_refused_run_leaves_no_older_promotion_behind(gate, edit, message):
     edit(gate.path / "gate.lock")
     done = gate.command("run")
     assert (done.exit_code, message in done.stderr, list(gate.out.iterdir())) == (2, True, [])
+
+
+def test_a_key_at_its_default_changes_no_digest(pinned):
+    before = (pinned.path / "gate.lock").read_text()
+    pinned.manifests["current"] |= {"conversation": {}, "include_delegates": False, "log_tools": [], "prices": {}}
+    quality(pinned)["scope"] = "run"
+    assert (pinned.command("pin").exit_code, (pinned.path / "gate.lock").read_text()) == (0, before)
+
+
+def test_the_order_of_prices_is_pinned_since_the_first_match_counts(gate):
+    gate.save()
+    manifest = (gate.path / "current.yaml").read_text()
+    prices = ["'m-*': {input: 1, output: 1}", "'*': {input: 9, output: 9}"]
+    statuses = []
+    for order in (prices, prices[::-1]):
+        (gate.path / "current.yaml").write_text(f"{manifest}prices: {{{', '.join(order)}}}\n")
+        statuses.append(tracescore("gate", "pin", gate.file).exit_code)
+    assert statuses == [0, 2]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from tracescore.core.otlp.span import Role
 from tracescore.core.run import Run
+from tracescore.core.run.conversation import Conversation
 from tracescore.core.run.tool_calls import is_one_of
 from tracescore.core.score import Label
 from tracescore.gate.fields import fields_read
-from tracescore.gate.frozen import lacks_tool_calls
-from tracescore.gate.scoring import scorings_of
+from tracescore.gate.frozen import why_tool_calls_are_lacking
+from tracescore.gate.scoring import run_scorings, unless_nothing_measured
 from tracescore.gate.settings import GateSettings
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
@@ -44,16 +45,21 @@ class Comparison(NamedTuple):
 
 
 class Profile:
-    """How many of a set of runs have each feature. The runs themselves are not kept."""
+    """How many of a set of linked runs have each feature. The runs themselves are not kept."""
 
     def __init__(self, runs: Iterable[Run], manifest: Manifest, settings: GateSettings, pool: ScorerPool) -> None:
         self.size, self._with_feature, self._applicable = 0, Counter[Feature](), Counter[Feature]()
         fields = fields_read(manifest)
         for run, scores in score_runs(((run, manifest) for run in runs), pool, sampling=False):
-            self.size += 1
-            features = dict(_structure(run, settings.write_tools))
-            features |= {("field", name): has(run) for name, has in fields.items()}
-            for name, scoring in scorings_of(run, manifest, scores, set(settings.critical), set()).items():
+            features: dict[Feature, bool | None] = {}
+            scorings = run_scorings(run, manifest, scores, set(settings.critical), set())
+            if not isinstance(run, Conversation):
+                self.size += 1
+                features |= _structure(run, settings.write_tools)
+                features |= {("field", name): has(run) for name, has in fields.items()}
+            if len(scorings) == len(manifest.measurements) and not run.paused:
+                scorings = unless_nothing_measured(scorings, manifest)
+            for name, scoring in scorings.items():
                 features["skip", name] = scoring.label is Label.SKIP
                 features["error", name] = scoring.label is Label.ERROR
             for feature, has in features.items():
@@ -68,7 +74,7 @@ class Profile:
         # A dialect or a write tool is noted only on the runs that have it.
         return Share(
             self._with_feature[feature],
-            self._applicable[feature] if feature[0] in ("span kind", "field") else self.size,
+            self.size if feature[0] in ("dialect", "write tool") else self._applicable[feature],
         )
 
 
@@ -101,7 +107,8 @@ def _structure(run: Run, write_tools: Sequence[str]) -> Iterator[tuple[Feature, 
     yield ("span kind", "agent"), bool(run.with_role(Role.AGENT))
     yield ("span kind", "model"), bool(run.with_role(Role.MODEL))
     yield _CALLS_TOOLS, bool(run.tool_calls)
-    has_spans = not lacks_tool_calls(run) and all(call.span for call in run.tool_calls)
+    ran = (call for call in run.own_calls if call.ran is not False)
+    has_spans = not why_tool_calls_are_lacking(run) and all(call.span for call in ran)
     yield ("span kind", "tool, for every call"), has_spans if run.tool_calls or run.tool_calls_missing else None
     for glob in write_tools:
         yield ("write tool", glob), any(is_one_of(call, [glob]) for call in run.tool_calls)

@@ -7,6 +7,7 @@ reasoning.
 import re
 from collections.abc import Set
 
+from tracescore.core.calls import ToolCall
 from tracescore.core.run import Run
 
 _CLAUSE_END = re.compile(
@@ -34,7 +35,7 @@ _CALLED_AFTER = re.compile(r"\(|[`'\"]? (?:tool|call|returned|was (?:called|invo
 
 def uncalled_tools(reasoning: str, run: Run, known: Set[str]) -> tuple[str, ...]:
     """`known` holds the tools that any frozen run called or was offered."""
-    called = {call.name.casefold() for call in run.tool_calls}
+    called = {call.name.casefold() for call in _calls(run)}
     cited = {
         word[0]
         for clause in _CLAUSE_END.split(reasoning)
@@ -58,4 +59,9 @@ def _is_cited(word: str, before: str, after: str, run: Run, known: Set[str]) -> 
 
 def _in_calls(word: str, run: Run) -> bool:
     """Such as a script that the agent ran through a shell tool."""
-    return any(word in str((call.arguments, call.result)) for call in run.tool_calls)
+    return any(word in str((call.arguments, call.result)) for call in _calls(run))
+
+
+def _calls(run: Run) -> list[ToolCall]:
+    """A judge is shown the earlier turns too."""
+    return [*run.earlier_tool_calls, *run.tool_calls]

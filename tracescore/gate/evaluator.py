@@ -43,7 +43,9 @@ class Evaluator:
                 "agent": self.manifest.agent.casefold(),
                 "root": self.manifest.root and self.manifest.root.model_dump(exclude_defaults=True),
                 "selectors": {name: found for name, each in self.measurements.items() if (found := _selectors(each))},
+                # These are there only when they are set, so that the locks of release 0.1.0 keep matching.
                 **self.manifest.measurements[0].reading,
+                **({"price_order": list(self.manifest.prices)} if self.manifest.prices else {}),
             },
         }
 
@@ -58,5 +60,5 @@ def _thresholds(measurement: Measurement) -> list[object]:
 
 
 def _selectors(measurement: Measurement) -> dict[str, Any]:
-    condition = measurement.header.model_dump(include={"only_if"}, exclude_defaults=True)
+    condition = measurement.header.model_dump(include={"only_if", "scope"}, exclude_defaults=True)
     return condition | {key: value for key, value in _rules(measurement).items() if key in ("where", "needs")}

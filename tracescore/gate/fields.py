@@ -22,14 +22,14 @@ def _every_call(has: Callable[[ToolCall], object]) -> Has:
 
 _FIELDS: dict[str, Has] = {
     "input": lambda run: run.input is not None,
-    "output": lambda run: None if run.outcome == "error" else run.output is not None,
+    "output": lambda run: None if run.outcome == "error" or run.paused else run.output is not None,
     "input_tokens": lambda run: run.input_tokens is not None,
     "output_tokens": lambda run: run.output_tokens is not None,
     "cost_usd": lambda run: run.cost_usd is not None,
     "estimated_cost_usd": lambda run: run.estimated_cost_usd is not None,
     "tool names": _every_call(lambda call: call.name),
     "tool arguments": _every_call(lambda call: call.arguments is not None),
-    "tool results": _every_call(lambda call: call.result is not None or call.error),
+    "tool results": _every_call(lambda call: call.result is not None or call.error or call.ran is False),
     "tool definitions": lambda run: bool(run.tool_definitions) if run.tool_calls else None,
 }
 _OF_CALLS = ("tool names", "tool arguments")
@@ -39,6 +39,8 @@ def fields_read(manifest: Manifest) -> dict[str, Has]:
     fields: dict[str, Has] = {}
     if selector := manifest.root:
         fields["the manifest's root"] = lambda run: run.root is not None and selector.matches(run.root)
+    if manifest.scores_conversations or manifest.conversation.attribute:
+        fields["conversation id"] = lambda run: run.conversation_id is not None
     for measurement in manifest.measurements:
         fields |= {name: _FIELDS[name] for name in _names(measurement) if name in _FIELDS}
         if isinstance(scorer := measurement.scorer, Declarative):

@@ -2,21 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tracescore.common.errors import UserError
-from tracescore.common.text import printable, storable
-from tracescore.core.otlp.span import Span
+from tracescore.common.text import printable
 from tracescore.core.run import Run
 from tracescore.core.run.decoding import decode
+from tracescore.gate.case_runs import CaseRuns, Cases, RepeatedCase, Trace, case_names
 from tracescore.gate.results import Defect
 from tracescore.receiver.files import read_traces, runs_in
 from tracescore.receiver.files.folder import telemetry_files
 from tracescore.scorers.manifests.manifest_set import Manifests
 
 MISSING_CASE = Defect("missing_case", "there is no run for it")
-_NO_RUN = Defect("unsupported_trace_type", "its trace holds no agent run whose root names the case")
 
 
 class Outputs:
@@ -30,43 +28,23 @@ class Outputs:
             raise UserError(f"{path}: this outputs {'folder' if path.is_dir() else 'file'} is empty")
         self.digest = f"sha256:{_folder_digest(path) if path.is_dir() else _file_digest(path)}"
         self.unreadable = [problem.removeprefix(f"{path}: ").removeprefix(f"{path}/") for problem in problems]
-        self._named = [self._names(list(decode(records)[0].values())) for _, records in self._traces]
+        self._named = [case_names(decode(records)[0].values(), case_attribute) for _, records in self._traces]
         if not any(self._named):
             raise UserError(
                 printable(f"{path}: no run has the attribute {case_attribute}; set it on each run's root span")
             )
 
-    def cases(self, manifests: Manifests) -> dict[str, Run | Defect]:
-        """Each case's run as these manifests map it, or why there is none."""
-        found: dict[str, Run | Defect] = {}
-        for names, runs in self._runs(manifests):
-            for name, run in self._paired(names, runs):
-                if name in found:
-                    raise UserError(printable(f"{self.path}: the case '{name}' is repeated; keep one run of it"))
-                found[name] = run
-        return found
-
-    def unnamed(self, manifests: Manifests) -> int:
-        """How many runs are in traces that name no case, and so cannot be paired."""
-        return sum(len(runs) for names, runs in self._runs(manifests, named=False))
-
-    def _paired(self, names: Sequence[str], runs: Sequence[Run]) -> Sequence[tuple[str, Run | Defect]]:
-        if named := [(name, run) for run in runs if run.root for name in self._names([run.root])]:
-            return named
-        # A framework makes the root span itself, so a test harness may only be able to name the span around it.
-        if len(names) == len(runs) == 1 and runs[0].root:
-            return [(names[0], runs[0])]
-        return [(name, _NO_RUN) for name in names]
-
-    def _runs(self, manifests: Manifests, *, named: bool = True) -> Iterator[tuple[list[str], list[Run]]]:
-        for names, (trace_id, records) in zip(self._named, self._traces, strict=True):
-            if bool(names) == named:
-                yield names, runs_in(trace_id, records, manifests.selectors)
-
-    def _names(self, spans: Sequence[Span]) -> list[str]:
-        values = (span.get(self._attribute) for span in spans)
-        names = {storable(str(value).strip(), 10_000) for value in values if isinstance(value, str | int)}
-        return sorted(names - {""})
+    def cases(self, manifests: Manifests) -> Cases:
+        """Each case's runs as these manifests map them, or why there are none."""
+        traces = (
+            Trace(names, runs_in(trace_id, records, manifests.selectors))
+            for names, (trace_id, records) in zip(self._named, self._traces, strict=True)
+        )
+        try:
+            return Cases(traces, manifests, self._attribute)
+        except RepeatedCase as name:
+            advice = "keep one run of it, or one conversation whose turns share an id that no other attempt has"
+            raise UserError(printable(f"{self.path}: the case '{name}' is repeated; {advice}")) from None
 
 
 def _file_digest(path: Path) -> str:
@@ -85,18 +63,23 @@ def _folder_digest(folder: Path) -> str:
     return hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()
 
 
-def scorable_or_defect(run: Run | Defect, manifests: Manifests) -> Run | Defect:
-    """The run, unless a score of it would rest on evidence that is not there."""
-    if isinstance(run, Defect):
-        return run
-    if manifests.for_run(run) is None:
-        return Defect("unsupported_trace_type", f"no manifest is for its agent '{storable(run.agent or '', 100)}'")
-    if lacks_tool_calls(run):
-        return Defect("missing_tool_calls", "the model asked for a tool, and there is neither a span nor a result")
-    return run
+def scorable_or_defect(case: CaseRuns | Defect) -> CaseRuns | Defect:
+    """The case, unless a score of it would rest on evidence that is not there."""
+    if isinstance(case, Defect):
+        return case
+    for number, run in enumerate(case.turns, 1):
+        if why := why_tool_calls_are_lacking(run):
+            return Defect("missing_tool_calls", f"in turn {number}, {why}" if len(case.turns) > 1 else why)
+    return case
 
 
-def lacks_tool_calls(run: Run) -> bool:
-    return run.tool_calls_missing or any(
-        call.span is None and call.result is None and call.error is None for call in run.tool_calls
-    )
+def why_tool_calls_are_lacking(run: Run) -> str | None:
+    """A call that waits for approval, or was denied, rightly has neither a span nor a result."""
+    gap = run.gap("tool_calls") if run.tool_calls_missing else None
+    if gap and (run.delegates or run.delegates_partial):
+        return gap.why
+    spanless = (call for call in run.own_calls if call.span is None and call.ran is not False)
+    unanswered = any(call.result is None and call.error is None for call in spanless)
+    if gap or unanswered or any(call.ran is None for turn in run.delegates for call in turn.tool_calls):
+        return "the model asked for a tool, and there is neither a span nor a result"
+    return None

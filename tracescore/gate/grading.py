@@ -34,7 +34,11 @@ class Grade:
         failures = (
             [each for each in repeat.values() if each.label is Label.FAIL] for repeat in self.run_result.repeats
         )
-        given = [{each.reason for each in failed} for failed in failures if failed]
+        given = [
+            {reason for each in failed for reason in (each.reason, *each.other_reasons)}
+            for failed in failures
+            if failed
+        ]
         return 2 * sum(self.anchor.required_reason in reasons for reasons in given) <= len(given)
 
 

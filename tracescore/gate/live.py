@@ -16,13 +16,13 @@ from tracescore.common.errors import UserError
 from tracescore.common.options import Duration, ExistingFile, Options
 from tracescore.common.text import printable
 from tracescore.common.yaml_file import YamlFile
-from tracescore.core.run import Run
 from tracescore.exporter.score_metrics import MAX_AGENT_LABEL
 from tracescore.gate.anchors import Anchor, AnchorSet
+from tracescore.gate.case_runs import CaseRuns
 from tracescore.gate.frozen import MISSING_CASE, Outputs, scorable_or_defect
 from tracescore.gate.grading import Grade, count_wrong
 from tracescore.gate.results import Defect, RunResult
-from tracescore.gate.scoring import scorings_of
+from tracescore.gate.scoring import case_scorings
 from tracescore.gate.settings import CASE_ATTRIBUTE, Name
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
@@ -42,14 +42,14 @@ class AnchorCheckSettings(Options):
     repeats: int = Field(3, ge=1, le=99, description="Scorings of each anchor in a check.")
     case_attribute: Name = CASE_ATTRIBUTE
 
-    def load(self, manifests: Manifests) -> list[tuple[Anchor, Run | Defect]]:
+    def load(self, manifests: Manifests) -> list[tuple[Anchor, CaseRuns | Defect]]:
         """Raises UserError."""
         anchor_set = YamlFile(self.anchors).parse(AnchorSet)
         outputs = Outputs(anchor_set.outputs, self.case_attribute)
         if outputs.unreadable:
             raise UserError(printable(f"{outputs.path}: {outputs.unreadable[0]}"))
-        runs = outputs.cases(manifests)
-        return [(anchor, runs.get(anchor.id, MISSING_CASE)) for anchor in anchor_set.cases]
+        cases = outputs.cases(manifests).by_name
+        return [(anchor, cases.get(anchor.id, MISSING_CASE)) for anchor in anchor_set.cases]
 
 
 @dataclass
@@ -95,7 +95,7 @@ class AnchorChecks:
         self._last_check = gauge("last_check_timestamp_seconds", "When the anchors were last scored.")
 
     def step(self) -> bool:
-        """Score one anchor once, and return whether there may be more to do at once.
+        """Score one run of an anchor once, and return whether there may be more to do at once.
 
         Small steps leave the judge's capacity to production runs, and let the service stop between them.
         """
@@ -119,30 +119,27 @@ class AnchorChecks:
         except UserError as error:
             log.error("the anchors cannot be read; their last results stay", error=str(error))
         else:
-            runs = [run for _, run in anchors if isinstance(run, Run)]
+            first = next((case for _, case in anchors if isinstance(case, CaseRuns)), None)
             grades: dict[str, list[Grade | None]] = {}
-            for anchor, run in anchors:
-                agent = _agent_label(run if isinstance(run, Run) else next(iter(runs), None), manifests)
-                grade = yield from self._grade(
-                    anchor, scorable_or_defect(run, manifests), manifests, check.settings.repeats
-                )
+            for anchor, case in anchors:
+                agent = _agent_label(case if isinstance(case, CaseRuns) else first)
+                grade = yield from self._grade(anchor, scorable_or_defect(case), check.settings.repeats)
                 grades.setdefault(agent, []).append(grade)
             check.grades, check.finished_at = grades, self._clock.time()
             self._publish()
         check.due = self._clock.monotonic() + check.settings.every
 
-    def _grade(
-        self, anchor: Anchor, run: Run | Defect, manifests: Manifests, repeats: int
-    ) -> Generator[bool, None, Grade | None]:
-        if isinstance(run, Defect):
-            log.warning("an anchor cannot be scored", anchor=anchor.id, problem=run.why)
+    def _grade(self, anchor: Anchor, case: CaseRuns | Defect, repeats: int) -> Generator[bool, None, Grade | None]:
+        if isinstance(case, Defect):
+            log.warning("an anchor cannot be scored", anchor=anchor.id, problem=case.why)
             return None
-        manifest, scorings = manifests.for_run(run), []
-        assert manifest
+        scorings = []
         for _ in range(repeats):
-            [(_run, scores)] = score_runs([(run, manifest)], self._pool, sampling=False)
-            scorings.append(scorings_of(run, manifest, scores, set(anchor.critical_dimensions), set()))
-            yield True
+            scores = []
+            for run in case.runs:
+                scores += [each for _, each in score_runs([(run, case.manifest)], self._pool, sampling=False)]
+                yield True
+            scorings.append(case_scorings(case, scores, set(), set(), anchor))
         grade = Grade(anchor, RunResult(scorings))
         if grade.wrong or grade.critical_false_pass:
             verdicts = " ".join(grade.verdicts)
@@ -168,9 +165,9 @@ class AnchorChecks:
             self._last_check.labels(agent).set(min(check.finished_at for check in checks))
 
 
-def _agent_label(run: Run | None, manifests: Manifests) -> str:
+def _agent_label(case: CaseRuns | None) -> str:
     """As in `tracescore_scores_total`, so that an alert can join the two."""
-    if run is None or not run.agent or run.agent.casefold() == "unknown":
+    agent = case and case.runs[0].agent
+    if case is None or not agent or agent.casefold() == "unknown":
         return "unknown"
-    manifest = manifests.for_run(run)
-    return manifest.agent if manifest and manifest.agent != ANY_AGENT else run.agent[:MAX_AGENT_LABEL]
+    return case.manifest.agent if case.manifest.agent != ANY_AGENT else agent[:MAX_AGENT_LABEL]

@@ -43,7 +43,7 @@ class Defect(NamedTuple):
 
 
 class Scoring(NamedTuple):
-    """One measurement of one run, once."""
+    """One measurement of one case's run or turns, once."""
 
     label: Label | None
     """None when the measurement does not apply to the run."""
@@ -56,6 +56,15 @@ class Scoring(NamedTuple):
     details: Mapping[str, str | int | float | bool] = {}
     uncalled_tools: tuple[str, ...] = ()
     """Tools that the judge says were called, and were not."""
+    turn: int | None = None
+    """In a case of several turns, the one that decided, from 1. None if they all pass alike."""
+    other_reasons: tuple[str, ...] = ()
+    """Why other turns failed."""
+
+    @property
+    def in_turn(self) -> str:
+        """For a sentence, after the verdict."""
+        return f" in turn {self.turn}" if self.turn else ""
 
     @property
     def effective_label(self) -> Label:

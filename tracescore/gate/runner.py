@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tracescore.core.run import Run
+from tracescore.gate.case_runs import CaseRuns
 from tracescore.gate.decision import Decision, decide
 from tracescore.gate.inputs import Gate
 from tracescore.gate.lock import Lock, verified_lock
 from tracescore.gate.replay import ScoringTask, replay_cases
 from tracescore.gate.results import Defect, Replay, Scorings
 from tracescore.gate.rows.finding import Policy
-from tracescore.gate.scoring import all_skipped, scorings_of
+from tracescore.gate.scoring import all_skipped, case_scorings
 from tracescore.scorers.engine.offline import score_runs
 from tracescore.scorers.engine.pool import ScorerPool
 
@@ -41,11 +41,13 @@ def run_gate(gate: Gate, pool: ScorerPool, show_progress: ShowProgress) -> GateR
 
 
 def _score(gate: Gate, tasks: Sequence[ScoringTask], pool: ScorerPool, tools: set[str]) -> Iterator[Scorings]:
-    work = [(gate.run_for(task), gate.evaluators[task.cell.side].manifest) for task in tasks]
-    scored = score_runs(((run, manifest) for run, manifest in work if isinstance(run, Run)), pool, sampling=False)
-    for task, (run, manifest) in zip(tasks, work, strict=True):
-        if isinstance(run, Defect):
-            yield all_skipped(manifest, run)
+    cases = [gate.runs_for(task) for task in tasks]
+    work = ((run, case.manifest) for case in cases if isinstance(case, CaseRuns) for run in case.runs)
+    scored = score_runs(work, pool, sampling=False)
+    for task, case in zip(tasks, cases, strict=True):
+        if isinstance(case, Defect):
+            yield all_skipped(gate.evaluators[task.cell.side].manifest, case)
             continue
-        dimensions = gate.anchors[task.case].critical_dimensions if task.group == "anchors" else ()
-        yield scorings_of(run, manifest, next(scored)[1], {*gate.settings.critical, *dimensions}, tools)
+        anchor = gate.anchors[task.case] if task.group == "anchors" else None
+        scores = [next(scored)[1] for _ in case.runs]
+        yield case_scorings(case, scores, set(gate.settings.critical), tools, anchor)

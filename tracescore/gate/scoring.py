@@ -1,32 +1,77 @@
 """The service's scores in the gate's terms, where every measurement is accounted for and none is silently absent."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
 from tracescore.core.run import Run
-from tracescore.core.score import Kind, Label, Score
+from tracescore.core.run.conversation import Conversation
+from tracescore.core.score import Kind, Label, Scope, Score
+from tracescore.gate.anchors import Anchor
+from tracescore.gate.case_runs import CaseRuns
 from tracescore.gate.citations import uncalled_tools
-from tracescore.gate.results import Defect, Scoring, Scorings, overall
+from tracescore.gate.results import Defect, Scoring, Scorings
 from tracescore.scorers.expressions.expression import Expression, Undecided
 from tracescore.scorers.manifests.conditions import Condition
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.measurement import Measurement
 
+PAUSED = "paused"
+
+_SKIPS_OF_A_PAUSE = (PAUSED, "no_answer", "no_last_reply")
 _NOTHING_MEASURED = Defect("nothing_measured", "no measurement gave this run a verdict")
+_TURNS_NOT_KEPT = Scoring(Label.SKIP, reason="turns_not_kept", explanation="it was frozen without its turns")
+_SCORED_LATER = Scoring(None, explanation="the conversation is scored in the case that has its last turn")
+_WORST_FIRST = (Label.FAIL, Label.ERROR, Label.SKIP, Label.PASS)
 
 
-def scorings_of(run: Run, manifest: Manifest, scores: Sequence[Score], critical: Set[str], tools: Set[str]) -> Scorings:
-    """`critical` measurements are required whatever the manifest says. `tools` are those that a judge might cite."""
+def case_scorings(
+    case: CaseRuns,
+    scores: Iterable[Sequence[Score]],
+    critical: Set[str],
+    tools: Set[str],
+    anchor: Anchor | None = None,
+) -> Scorings:
+    """`scores` are those of each of `case.runs`. The worst turn decides a measurement."""
+    dimensions = anchor.critical_dimensions if anchor else ()
+    critical = {*critical, *dimensions}
+    found: dict[str, list[Scoring]] = {}
+    for number, (run, its_scores) in enumerate(zip(case.runs, scores, strict=True), 1):
+        turn = number if len(case.turns) > 1 and not isinstance(run, Conversation) else None
+        for name, scoring in run_scorings(run, case.manifest, its_scores, critical, tools).items():
+            found.setdefault(name, []).append(scoring._replace(turn=turn))
+    scorings: dict[str, Scoring] = {}
+    for measurement in case.manifest.measurements:
+        name = measurement.name
+        if name in found:
+            scorings[name] = _worst(found[name])
+        elif case.turns:
+            scorings[name] = _SCORED_LATER._replace(required=False)
+        elif anchor:
+            # Such an anchor is there to test the conversation's measurements.
+            scorings[name] = _TURNS_NOT_KEPT._replace(required=name in dimensions)
+        else:
+            scorings[name] = _TURNS_NOT_KEPT._replace(required=measurement.header.required or name in critical)
+    return unless_nothing_measured(scorings, case.manifest)
+
+
+def run_scorings(
+    run: Run, manifest: Manifest, scores: Sequence[Score], critical: Set[str], tools: Set[str]
+) -> Scorings:
+    """For the measurements of the run's scope.
+
+    `critical` measurements are required whatever the manifest says. `tools` are those that a judge might cite.
+    """
     by_version = {score.version: score for score in scores}
     scorings: dict[str, Scoring] = {}
-    for measurement in manifest.measurements:
+    for measurement in (each for each in manifest.measurements if _is_in_scope(each, run)):
         score, is_critical = by_version.get(measurement.version), measurement.name in critical
         scoring = _given(score, run, tools) if score else _absent(measurement, run, is_critical)
         scoring = scoring._replace(required=measurement.header.required or is_critical)
         # The service lets measurements share a name. The worst of them then speaks for it.
-        other = scorings.get(measurement.name, scoring)
-        scorings[measurement.name] = (
-            scoring if overall([scoring.effective_label, other.effective_label]) is scoring.effective_label else other
-        )
+        scorings[measurement.name] = min(scoring, scorings.get(measurement.name, scoring), key=_rank)
+    return scorings
+
+
+def unless_nothing_measured(scorings: Scorings, manifest: Manifest) -> Scorings:
     if all(each.effective_label is Label.PASS and each.label is not Label.PASS for each in scorings.values()):
         return all_skipped(manifest, _NOTHING_MEASURED)
     return scorings
@@ -37,7 +82,37 @@ def all_skipped(manifest: Manifest, defect: Defect) -> Scorings:
     return {measurement.name: skip for measurement in manifest.measurements}
 
 
+def _is_in_scope(measurement: Measurement, run: Run) -> bool:
+    if isinstance(run, Conversation):
+        return measurement.header.scope is Scope.CONVERSATION
+    # A run with no conversation id is a conversation of one turn.
+    return measurement.header.scope is Scope.RUN or not run.conversation_id
+
+
+def _worst(turns: Sequence[Scoring]) -> Scoring:
+    worst = min(turns, key=_rank)
+    if worst.effective_label is Label.PASS and turns[-1].reason == PAUSED:
+        # Earlier turns must not pass for a conversation that never got to its end.
+        worst = turns[-1]
+    alike = worst.effective_label is Label.PASS and len({each.score for each in turns if each.score}) < 2
+    failed = (each for each in turns if each.label is Label.FAIL and each is not worst)
+    return worst._replace(
+        turn=None if alike else worst.turn,
+        other_reasons=tuple(each.reason for each in failed if each.reason),
+        uncalled_tools=tuple(sorted({tool for each in turns for tool in each.uncalled_tools})),
+    )
+
+
+def _rank(scoring: Scoring) -> tuple[int, bool, bool, int]:
+    """The worst sorts first. A judge's lowest score must be the one kept, for another threshold to be tried on it."""
+    label = scoring.label
+    return _WORST_FIRST.index(scoring.effective_label), label is None, label is Label.SKIP, scoring.score or 0
+
+
 def _given(score: Score, run: Run, tools: Set[str]) -> Scoring:
+    if score.label is Label.SKIP and score.reason in _SKIPS_OF_A_PAUSE and run.paused:
+        # No evidence is lacking: the measurement is for the run that resumes.
+        return Scoring(None, reason=PAUSED, explanation=score.explanation)
     judged = score.kind is Kind.JUDGE and score.has_value
     return Scoring(
         score.label,

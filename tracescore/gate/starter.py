@@ -13,7 +13,7 @@ _GATE = """\
 # Paths start from this file. After any change, run: tracescore gate pin gate.yaml
 
 # The same test cases, run by the release in production and by the one that would replace it.
-# Each run's root span names its case in test.case.name.
+# A run's root span names its case in test.case.name. In a conversation, one turn is enough.
 baseline: {{release: release-1, outputs: baseline.jsonl}}
 candidate: {{release: release-2, outputs: candidate.jsonl}}
 
@@ -30,6 +30,7 @@ repeats: 5
 budget: 0.05  # The largest share of cases that may stop passing a measurement.
 write_tools: []  # Tools that must not be called in production until the canary passes, as in restart_*.
 """
+_CASES = ("a_good_run", "a_bad_run")
 _EVALUATOR = """\
   evaluator_config: gate-v1
   dataset: cases-v1
@@ -58,7 +59,7 @@ adjudication:
 def write_starter(folder: Path, manifest: Path | None, anchor_runs: Path | None) -> list[Path]:
     manifests = Manifests.load(manifest)
     names = ", ".join(each.name for loaded in manifests for each in loaded.measurements)
-    cases = Outputs(anchor_runs, CASE_ATTRIBUTE).cases(manifests) if anchor_runs else ["a_good_run", "a_bad_run"]
+    cases = Outputs(anchor_runs, CASE_ATTRIBUTE).cases(manifests).by_name if anchor_runs else _CASES
     files = {
         folder / "gate.yaml": _GATE.format(
             evaluator=_EVALUATOR.format(manifest=_from(folder, manifest, "manifest.yaml")),

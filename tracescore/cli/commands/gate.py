@@ -26,6 +26,7 @@ from tracescore.gate.results import CELLS, Scorings
 from tracescore.gate.runner import run_gate
 from tracescore.gate.starter import write_starter
 from tracescore.receiver.files import read_runs
+from tracescore.scorers.engine.linking import link_runs
 from tracescore.scorers.engine.pool import ScorerPool
 from tracescore.scorers.manifests.manifest_set import Manifests
 
@@ -132,8 +133,8 @@ def _with_progress(step: str, results: Iterator[Scorings], total: int) -> Iterat
 
 def _of_this_agent(runs: Iterable[Run], manifests: Manifests) -> Iterator[Run]:
     others = Counter[str]()
-    for each in runs:
-        if manifests.for_run(each):
+    for each, manifest in link_runs(runs, manifests.for_run):
+        if manifest:
             yield each
         else:
             others[(each.agent or "")[:100]] += 1

@@ -2,19 +2,23 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tracescore.common.text import storable
+from tracescore.core.calls import ToolCall
 from tracescore.core.run import Run
 from tracescore.core.score import Label
+from tracescore.gate.case_runs import CaseRuns
 from tracescore.gate.evidence.totals import shown_verdict
 from tracescore.gate.grading import grades
 from tracescore.gate.replay import ScoringTask
-from tracescore.gate.results import CELLS, SIDES, Case, Cell, MeasurementResult, OutputSet
+from tracescore.gate.results import CELLS, SIDES, Case, Cell, MeasurementResult, OutputSet, Scoring
 from tracescore.gate.runner import GateResult
+from tracescore.scorers.wording import counted
 
 MAX_CASES = 200
+MAX_TURNS = 20
 MAX_CALLS = 50
 MAX_TEXT = 1500
 
@@ -42,12 +46,23 @@ class ShownCall(NamedTuple):
 class ShownRun(NamedTuple):
     """A run's request, calls and answer, shortened for the report."""
 
-    source: OutputSet
+    place: str
+    """As in `turn 2 of 3`."""
+    decides: list[str]
+    """The measurements for which this turn is the worst."""
     trace_id: str
     request: str
     calls: list[ShownCall]
     calls_left_out: int
     answer: str
+
+
+class ShownTurns(NamedTuple):
+    """One release's run of a case, or the turns of its conversation."""
+
+    source: OutputSet
+    runs: list[ShownRun]
+    left_out: int
 
 
 class ShownMeasurement(NamedTuple):
@@ -69,7 +84,7 @@ class ShownCase(NamedTuple):
     expected: str | None
     verdicts: dict[str, Label]
     in_band: bool
-    runs: list[ShownRun]
+    outputs: list[ShownTurns]
     measurements: list[ShownMeasurement]
 
 
@@ -106,32 +121,60 @@ def _shown(gate_result: GateResult, case: Case) -> ShownCase:
         gate_result.replay.anchors[case.name].expected if case.group == "anchors" else None,
         {_LETTERS.get(cell, cell.side): run_result.verdict for cell, run_result in case.results.items()},
         case.in_band,
-        list(_runs(gate_result, case)),
+        list(_outputs(gate_result, case)),
         sorted(measurements, key=lambda each: (each.measurement not in not_passing, each.measurement)),
     )
 
 
 def _shown_measurement(name: str, cell: Cell, result: MeasurementResult) -> ShownMeasurement:
     # One explanation for each kind of answer that the repeats gave.
-    kinds = {(each.label, each.uncalled_tools): each for each in reversed(result.scorings)}
-    explanations = [
-        f"[{each.reason}] {each.explanation}" if each.reason else each.explanation for each in kinds.values()
-    ]
+    kinds = {(each.label, each.turn, each.uncalled_tools): each for each in reversed(result.scorings)}
+    explanations = list(map(_explanation, kinds.values()))
     repeats = " ".join(str(each.score or each.label or "n/a") for each in result.scorings)
     letter = _LETTERS.get(cell, "")
     return ShownMeasurement(name, letter, cell, shown_verdict(result), result.unstable, repeats, explanations)
 
 
-def _runs(gate_result: GateResult, case: Case) -> Iterator[ShownRun]:
+def _explanation(scoring: Scoring) -> str:
+    text = f"[{scoring.reason}] {scoring.explanation}" if scoring.reason else scoring.explanation
+    return f"Turn {scoring.turn}: {text}" if scoring.turn else text
+
+
+def _outputs(gate_result: GateResult, case: Case) -> Iterator[ShownTurns]:
     for source in case.sources:
-        views = (gate_result.gate.run_for(ScoringTask(case.group, case.name, Cell(side, source))) for side in SIDES)
-        if run := next((view for view in views if isinstance(view, Run)), None):
-            calls = [
-                ShownCall(_text(call.name), _text(call.arguments), _text(call.error or call.result))
-                for call in run.tool_calls[:MAX_CALLS]
-            ]
-            left_out = len(run.tool_calls) - len(calls)
-            yield ShownRun(source, run.trace_id, _text(run.input), calls, left_out, _text(run.output))
+        cells = [Cell(side, source) for side in SIDES]
+        views = [gate_result.gate.runs_for(ScoringTask(case.group, case.name, cell)) for cell in cells]
+        scorable = [view for view in views if isinstance(view, CaseRuns)]
+        # The view that shows the most, since one evaluator's data mapping may have lost calls.
+        if view := max(scorable, key=lambda view: view.tool_call_count, default=None):
+            runs, deciding = view.turns or view.conversations, _deciding_turns(case, cells)
+            chosen = sorted(range(1, len(runs) + 1), key=lambda number: number not in deciding)[:MAX_TURNS]
+            shown = [_shown_run(runs, number, deciding.get(number, set())) for number in sorted(chosen)]
+            yield ShownTurns(source, shown, len(runs) - len(shown))
+
+
+def _deciding_turns(case: Case, cells: Sequence[Cell]) -> dict[int, set[str]]:
+    deciding: dict[int, set[str]] = {}
+    for repeat in (repeat for cell in cells if cell in case.results for repeat in case.results[cell].repeats):
+        for name, scoring in repeat.items():
+            if scoring.turn:
+                deciding.setdefault(scoring.turn, set()).add(name)
+    return deciding
+
+
+def _shown_run(runs: Sequence[Run], number: int, decides: set[str]) -> ShownRun:
+    run = runs[number - 1]
+    calls = [ShownCall(_text(call.name), _text(call.arguments), _result(call)) for call in run.tool_calls[:MAX_CALLS]]
+    place = f"turn {number} of {len(runs)}" if len(runs) > 1 else "run"
+    if number == 1 and run.earlier_turns:
+        place += f", after {counted(len(run.earlier_turns), 'earlier turn')}"
+    answer = "(none: it waits for a person)" if run.paused else _text(run.output)
+    left_out = len(run.tool_calls) - len(calls)
+    return ShownRun(place, sorted(decides), run.trace_id, _text(run.input), calls, left_out, answer)
+
+
+def _result(call: ToolCall) -> str:
+    return "(did not run)" if call.ran is False else _text(call.error or call.result)
 
 
 def _text(value: object) -> str:

@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from pydantic_core import to_jsonable_python
 
 from tracescore.core.conventions import CONVENTIONS_VERSION
-from tracescore.core.run import Run
+from tracescore.gate.case_runs import CaseRuns
 from tracescore.gate.decision import EXIT_STATUS, Action, Reason
 from tracescore.gate.evidence.totals import Json, anchor_totals, group_totals
 from tracescore.gate.lock import reading_note
 from tracescore.gate.replay import ScoringTask
-from tracescore.gate.results import SIDES, Scoring
+from tracescore.gate.results import SIDES, Defect, Scoring
 from tracescore.gate.runner import GateResult
+from tracescore.scorers.wording import counted
 
 FORMAT_VERSION = 1
 
@@ -72,13 +73,21 @@ def score_rows(gate_result: GateResult) -> Iterator[Json]:
 def _rows(gate_result: GateResult) -> Iterator[Json]:
     for case in gate_result.replay.cases:
         for cell, run_result in case.results.items():
-            run = gate_result.gate.run_for(ScoringTask(case.group, case.name, cell))
+            runs = gate_result.gate.runs_for(ScoringTask(case.group, case.name, cell))
             place = {"group": case.group, "case": case.name, "evaluator": cell.side, "outputs": cell.source}
-            ids = {"trace_id": run.trace_id, "span_id": run.span_id} if isinstance(run, Run) else {}
             for number, repeat in enumerate(run_result.repeats, 1):
                 for name, scoring in repeat.items():
                     version = gate_result.gate.evaluators[cell.side].measurements[name].version
+                    ids = _ids(runs, scoring)
                     yield place | ids | {"measurement": name, "version": version, "repeat": number} | _row(scoring)
+
+
+def _ids(case: CaseRuns | Defect, scoring: Scoring) -> Json:
+    """Of the turn that decided, or else of the last."""
+    if isinstance(case, Defect):
+        return {}
+    run = case.turns[scoring.turn - 1] if scoring.turn else case.runs[-1]
+    return {"trace_id": run.trace_id, "span_id": run.span_id} | ({"turn": scoring.turn} if scoring.turn else {})
 
 
 def _row(scoring: Scoring) -> Json:
@@ -100,6 +109,11 @@ def _notes(gate_result: GateResult) -> Iterator[str]:
         yield "There is no holdout, so nothing shows how the candidate does on cases that it was not tuned for."
     if not settings.critical:
         yield "No measurement is critical, so only the budget limits regressions."
+    if unseen := gate_result.gate.unseen_runs():
+        yield (
+            f"No measurement sees {counted(unseen, 'run')} of another agent in the candidate's outputs. With "
+            "`include_delegates`, the tool calls of an agent under a case's run count as that run's own."
+        )
     for review in settings.reviewed:
         if review.lock != gate_result.lock.digest:
             yield f"The review of {review.code} by {review.reviewer} was given for another lock, and clears nothing."

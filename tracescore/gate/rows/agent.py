@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from tracescore.core.score import Label
 from tracescore.gate.results import COMPARED, Group, Replay, Side
 from tracescore.gate.rows.finding import Finding, Findings, Policy, case_finding
 from tracescore.scorers.wording import counted
@@ -12,8 +13,10 @@ def agent_regressed(replay: Replay, policy: Policy) -> Findings:
     for case in replay.usable_cases(*COMPARED):
         for name, pairs in case.pairs.items():
             if name in policy.critical and all(pair.regressed for pair in pairs.values()):
+                failure = next(iter(pairs.values())).candidate.first(Label.FAIL)
                 sentence = (
-                    f"The baseline passes {name} and the candidate fails it, under {_which_evaluators(list(pairs))}."
+                    f"The baseline passes {name} and the candidate fails it{failure.in_turn if failure else ''}, "
+                    f"under {_which_evaluators(list(pairs))}."
                 )
                 yield case_finding(case, "critical_regression", sentence, name)
     for group in COMPARED:

@@ -13,7 +13,7 @@ def deficient_runs(replay: Replay, policy: Policy) -> Findings:
             yield case_finding(case, defect.code, f"The {source} outputs cannot show this case: {defect.why}.")
         for source in case.skipped_by_both:
             for name, skip in case.results[Cell("current", source)].with_label(Label.SKIP).items():
-                sentence = f"Neither evaluator can judge the {source} run ({skip.reason or 'skip'})."
+                sentence = f"Neither evaluator can judge the {source} run{skip.in_turn} ({skip.reason or 'skip'})."
                 yield case_finding(case, "required_skip", sentence, name)
     yield from _never_measured(replay, policy)
 

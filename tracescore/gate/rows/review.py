@@ -9,6 +9,7 @@ from tracescore.gate.results import COMPARED, RELEASES, Case, Cell, Pair, Replay
 from tracescore.gate.rows.agent import noun, over_budget
 from tracescore.gate.rows.evaluator import missing_verdicts
 from tracescore.gate.rows.finding import Finding, Findings, Policy, case_finding
+from tracescore.gate.scoring import PAUSED
 from tracescore.scorers.wording import counted, listed
 
 
@@ -90,6 +91,8 @@ def _no_longer_measured(case: Case, name: str, pairs: Mapping[Side, Pair], polic
         # A measurement that follows another's failure rightly stops applying once that is fixed.
         if stopped_applying and (name in policy.critical or case.results[Cell(side, "baseline")].verdict is Label.PASS):
             sentence = f"The baseline run meets the only_if of {name}, and the candidate's does not."
+            if candidate.scorings[0].reason == PAUSED:
+                sentence = f"The baseline run gets a verdict from {name}, and the candidate's still waits for a person."
             yield case_finding(case, "no_longer_measured", sentence, name)
             return
 
