@@ -1,6 +1,6 @@
 import pytest
 
-from tracescore.analysis.falls import Cell, find_fall
+from tracescore.analysis.falls import Cell, confirm_fall, find_fall, find_onset
 from tracescore.core.tally import Tally
 
 
@@ -61,3 +61,17 @@ def test_a_steep_fall_in_a_small_tenant_is_found_though_the_whole_rate_barely_mo
 
     assert named(find_fall(large + small)) == [("tenant", "small")]
     assert find_fall([cell._replace(dimensions={}) for cell in large + small]) is None
+
+
+def test_a_value_that_held_steady_while_others_rose_is_no_suspect():
+    def failures(hour, _, tenant):
+        before, after = {"a": (3, 90), "b": (3, 3)}.get(tenant, (25, 3))
+        return after if hour >= 18 else before
+
+    assert named(find_fall(day(failures))) == [("tenant", "a")]
+
+
+def test_nothing_is_new_when_the_earlier_runs_have_no_recorded_dimensions():
+    onset = find_onset({0: Tally(970, 30), 1: Tally(600, 400)})
+
+    assert confirm_fall(onset, [Cell(1, {"release": "v1"}, Tally(600, 400))]).suspects == []

@@ -1,6 +1,7 @@
 """When a pass rate fell, and which of the runs it fell in."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from math import asin, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -59,22 +60,43 @@ class Fall(NamedTuple):
     suspects: list[Suspect]
     """Strongest first. Empty if the fall is everywhere."""
 
+    @property
+    def extra_failures(self) -> float:
+        return ((self.before.rate or 0.0) - (self.after.rate or 0.0)) * self.after.decided
+
+
+class Onset(NamedTuple):
+    """The time from which a rate looks most clearly lower."""
+
+    since: int
+    whole: Split
+    times_tried: int
+
 
 def find_fall(cells: Sequence[Cell], *, rates_tried: int = 1, design_effect: float = 1.0) -> Fall | None:
     """The clearest fall in one measurement's pass rate, if it is beyond chance for `rates_tried` such searches."""
     periods: dict[int, Tally] = {}
     for cell in cells:
         periods[cell.start] = periods.get(cell.start, Tally()).plus(cell.tally)
+    onset = find_onset(periods)
+    return confirm_fall(onset, cells, rates_tried=rates_tried, design_effect=design_effect) if onset else None
+
+
+def find_onset(periods: Mapping[int, Tally]) -> Onset | None:
+    """The first half of `find_fall`, which needs only totals. None if nothing hints at a fall."""
     splits = dict(_splits(periods))
-    if not splits:
-        return None
-    since = max(splits, key=lambda start: _fall_z(splits[start]))
-    whole, tries = splits[since], len(splits) * rates_tried
+    since = max(splits, key=lambda start: _fall_z(splits[start]), default=None)
+    return None if since is None or _fall_z(splits[since]) < _HINT else Onset(since, splits[since], len(splits))
+
+
+def confirm_fall(
+    onset: Onset, cells: Sequence[Cell], *, rates_tried: int = 1, design_effect: float = 1.0
+) -> Fall | None:
+    """The second half. The cells may leave out runs whose dimensions are not known."""
+    since, whole, tries = onset.since, onset.whole, onset.times_tried * rates_tried
     is_clear = _fall_z(whole) >= _threshold(FALSE_FALLS, tries, design_effect)
-    if not is_clear and _fall_z(whole) < _HINT:
-        return None
     # A steep fall in a few runs barely moves the whole rate. It then has to be beyond chance by itself.
-    suspects = _suspects(cells, since, whole, FALSE_SUSPECTS if is_clear else FALSE_SUSPECTS / tries, design_effect)
+    suspects = _suspects(cells, since, FALSE_SUSPECTS if is_clear else FALSE_SUSPECTS / tries, design_effect)
     return Fall(since, *whole, suspects) if is_clear or suspects else None
 
 
@@ -86,14 +108,15 @@ def _splits(periods: Mapping[int, Tally]) -> Iterator[tuple[int, Split]]:
         before, after = before.plus(periods[start]), after.minus(periods[start])
 
 
-def _suspects(
-    cells: Sequence[Cell], since: int, whole: Split, error_rate: float, design_effect: float
-) -> list[Suspect]:
+def _suspects(cells: Sequence[Cell], since: int, error_rate: float, design_effect: float) -> list[Suspect]:
     """Find the strongest, take its runs out, and look again."""
     slices: dict[tuple[Value, ...], Split] = {}
     for cell in cells:
         key, part = tuple(cell.dimensions.items()), Split(cell.tally) if cell.start < since else Split(after=cell.tally)
         slices[key] = slices.get(key, Split()).plus(part)
+    whole = reduce(Split.plus, slices.values(), Split())
+    if _fall_z(whole) <= 0:
+        return []
     by_value: dict[Value, Split] = {}
     for key, split in slices.items():
         for value in key:
@@ -126,9 +149,11 @@ def _suspect(value: Value, own: Split, whole: Split) -> Suspect:
 def _excess_z(own: Split, others: Split) -> float:
     """By how many standard errors the runs of one value fell more than the other runs did."""
     whole = own.plus(others)
-    if not own.after.decided:
+    is_new = _is_new(own, whole)
+    # Runs that held steady while the others rose did not fall.
+    if _fall_z(Split(whole.before, own.after) if is_new else own) < _HINT:
         return 0.0
-    if _is_new(own, whole):
+    if is_new:
         took_over = others.after.decided < _NEARLY_NONE * whole.after.decided
         if took_over and (not others.after.decided or _fall_z(others) < _HINT):
             # Too little is left to compare it with, but the rate fell just as it replaced the rest.
