@@ -97,8 +97,12 @@ class RequiresCheck:
 
     def _among(self, calls: list[ToolCall]) -> Prerequisites:
         found = Prerequisites(self._requirement)
+        # A long conversation has many calls to few tools.
+        by_name = {(call.name, call.alias): call for call in calls}
+        relevant = {name for (name, _), call in by_name.items() if self._requirement.may_be_met_by(call)}
         for call in calls:
-            found.add(call, from_earlier_run=True)
+            if call.name in relevant:
+                found.add(call, from_earlier_run=True)
         return found
 
 

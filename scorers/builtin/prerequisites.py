@@ -24,6 +24,10 @@ class Requirement(Options):
         "conversation", description="How far back to look. A paused run and its resumption are one run."
     )
 
+    def may_be_met_by(self, call: ToolCall) -> bool:
+        """A call without a name may have been to the required tool."""
+        return not call.name or is_one_of(call, self.tool)
+
     def broken_result_limit(self, call: ToolCall) -> str | None:
         data = call.data if self.result else None
         for path, limit in self.result.items():
@@ -76,8 +80,7 @@ class Prerequisites:
 
     def add(self, call: ToolCall, *, from_earlier_run: bool = False) -> None:
         requirement = self._requirement
-        # A call without a name may have been to the required tool.
-        if (call.name and not is_one_of(call, requirement.tool)) or call.succeeded is False:
+        if not requirement.may_be_met_by(call) or call.succeeded is False:
             return
         # Turns can overlap. Their clocks can differ too, so an earlier turn's call never surely comes too late.
         period = Period((0, 0), call.period.end) if from_earlier_run else call.period

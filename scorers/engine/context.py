@@ -20,8 +20,8 @@ def is_storable(run: Run) -> bool:
     return run.root is not None and run.cause not in (Cause.EVICTED, Cause.TOO_LARGE)
 
 
-def with_history(run: Run, turns: Sequence[Turn], *, partial: bool) -> Run:
-    return replace(run, earlier_turns=turns, earlier_turns_partial=partial)
+def with_history(run: Run, turns: Sequence[Turn], *, partial: bool, lost: int) -> Run:
+    return replace(run, earlier_turns=turns, earlier_turns_partial=partial, earlier_turns_lost=lost)
 
 
 def with_delegates(run: Run, turns: Sequence[Turn | None], *, some_missing: bool) -> Run:
@@ -44,6 +44,7 @@ class CarriedContext(NamedTuple):
     turns_partial: bool = False
     root_only: bool = False
     """The run itself was not kept."""
+    earlier_turns_lost: int = 0
 
     @classmethod
     def of(cls, run: Run, conversation: Conversation | None) -> Self | None:
@@ -51,6 +52,7 @@ class CarriedContext(NamedTuple):
         if isinstance(run, Conversation):
             return cls(turns=run.turns, turns_partial=run.turns_partial, root_only=True)
         own = cls(run.earlier_turns, run.earlier_turns_partial, run.delegates, run.delegates_partial)
+        own = own._replace(earlier_turns_lost=run.earlier_turns_lost)
         if conversation:
             return own._replace(turns=conversation.turns, turns_partial=conversation.turns_partial)
         return own if run.conversation_id or any(own) else None
@@ -61,7 +63,7 @@ class CarriedContext(NamedTuple):
             return None
         try:
             fields = msgpack.unpackb(base64.b64decode(run.root.text(CONTEXT_ATTRIBUTE)))
-            earlier, earlier_partial, delegates, delegates_partial, turns, turns_partial, root_only, *_ = fields
+            earlier, earlier_partial, delegates, delegates_partial, turns, turns_partial, root_only, *added = fields
             carried = cls(
                 list(map(Turn.unpack, earlier)),
                 bool(earlier_partial),
@@ -70,6 +72,7 @@ class CarriedContext(NamedTuple):
                 list(map(Turn.unpack, turns)),
                 bool(turns_partial),
                 bool(root_only),
+                int(added[0]) if added else 0,
             )
             if turns or root_only:
                 carried.conversation()
@@ -81,5 +84,5 @@ class CarriedContext(NamedTuple):
         return conversation_of(self.turns, partial=self.turns_partial)
 
     def attribute(self) -> str:
-        fields = [each if isinstance(each, bool) else [turn.pack() for turn in each] for each in self]
+        fields = [each if isinstance(each, int) else [turn.pack() for turn in each] for each in self]
         return base64.b64encode(msgpack.packb(fields)).decode()

@@ -80,22 +80,26 @@ def _read(run: Run, manifest: Manifest | None, manifest_for: ManifestFor) -> Run
 
 def _one_conversation(runs: Iterable[Run], manifest: Manifest | None) -> Iterator[Linked]:
     whole = bool(manifest and manifest.scores_conversations)
-    turns, size, partial = list[Turn](), 0, False
+    turns, size, partial, lost = list[Turn](), 0, False, 0
     last: Turn | None = None
     earlier, earlier_partial = list[Turn](), False
     for run in runs:
         if carried := CarriedContext.on(run):
             turns, size, partial = list(carried.earlier_turns), 0, carried.earlier_turns_partial
+            lost = carried.earlier_turns_lost
         over_limit = is_over_limit(len(turns), size)
         history, history_partial = ([], True) if over_limit else (turns[:], partial)
         if not (carried and carried.root_only):
-            yield with_history(run, history, partial=history_partial), manifest
+            yield with_history(run, history, partial=history_partial, lost=lost + len(turns) - len(history)), manifest
         turn = Turn.of(run) if run.root else None
         if turn:
             last, earlier, earlier_partial = turn, history, history_partial
         if not (turn and is_storable(run)):
             partial = earlier_partial = True
-        elif not over_limit:
+            lost += 1
+        elif over_limit:
+            lost += 1
+        else:
             turns.append(turn)
             size += len(turn.pack())
         if carried and carried.turns:

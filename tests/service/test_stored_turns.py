@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 from prometheus_client import CollectorRegistry
 
-from support.chats import VERIFY_FIRST, chat, labels_on, manifest_text, scored_file, turn
+from support.chats import VERIFY_FIRST, chat, labels_on, manifest_text, repeating, scored_file, turn
 from tracescore.core import conversation_key
 from tracescore.core.run.turn import Turn
 from tracescore.exporter.delivery_metrics import DeliveryMetrics
@@ -175,3 +175,13 @@ def test_an_expression_that_reads_history_waits_for_it(pipeline):
     service = pipeline(manifest_text({"name": "first", "scorer": "declarative", "checks": checks}))
     send(service, traces := chat("a", "verify", "")[::-1])
     assert labels(service, traces) == ["fail", "pass"]
+
+
+def test_a_window_is_not_taken_for_the_whole_of_a_conversation_whose_turns_expired(pipeline):
+    service, traces = pipeline(MANIFEST, settings={"keep_turns_for": "5s"}), chat("a", "verify", "", "refund")
+    send(service, traces[:2])
+    prune(service)
+
+    send(service, [repeating(traces[2], 1)])
+
+    assert labels(service, traces) == ["pass", "pass", "skip"]

@@ -42,6 +42,14 @@ def chat(conversation_id, *tools_by_turn, **options):
     return [turn(conversation_id, number, *tools.split(), **options) for number, tools in enumerate(tools_by_turn)]
 
 
+def repeating(trace, turns):
+    """The turn, whose model is also shown the words of that many earlier ones."""
+    exchange = [{"role": role, "parts": [{"type": "text", "content": "Hello."}]} for role in ("user", "assistant")]
+    for pair in (pair for span in trace.spans for pair in span.attributes if pair.key == "gen_ai.input.messages"):
+        pair.value.string_value = json.dumps(exchange * turns + json.loads(pair.value.string_value))
+    return trace
+
+
 def delegate(caller, *tools, agent="billing"):
     """An agent in another service, under the caller's last tool call."""
     trace, parent = Trace(agent), caller.tools[-1]

@@ -95,10 +95,11 @@ class WaitingWork:
         if (manifest := manifests.for_run(run)) is None or run.root is None:
             return
         self._metrics.count_limit("lag", due.gave_up)
-        if due.awaited is Awaited.HISTORY:
+        if due.awaited is not Awaited.DELEGATES:
             subject = Subject.of(run)
-            turns, partial = self._history.before(subject, conversation_key(subject))
-            self._scorer.add_with_history(batch, with_history(run, turns, partial=partial or due.gave_up), manifest)
+            turns, partial, lost = self._history.before(subject, conversation_key(subject))
+            run = with_history(run, turns, partial=partial or due.gave_up, lost=lost)
+            self._scorer.add_with_history(batch, run, manifest)
             return
         trace_id = bytes.fromhex(run.trace_id)
         memory = self._ledger.closed_traces.recall([trace_id]).get(trace_id)
@@ -117,7 +118,7 @@ class WaitingWork:
         since = self._ledger.turns.since(subject, key)
         if any(turn.size is not None and turn[:2] != subject.key for turn in since):
             return  # This turn came late, and the conversation has its score on a later one.
-        turns, partial = self._history.before(subject, key)
+        turns, partial, _ = self._history.before(subject, key)
         partial = partial or any(turn.size is None or turn.late_spans for turn in since)
         conversation = conversation_of([*turns, last], partial=partial)
         self._scorer.add_with_history(batch, conversation, manifest)

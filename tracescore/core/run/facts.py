@@ -66,6 +66,8 @@ class Facts:
     """The stored turns of its conversation, oldest first."""
     earlier_turns_partial: bool = False
     """Some earlier turns are known to be missing from `earlier_turns`."""
+    earlier_turns_lost: int = 0
+    """How many, at least, if that is known."""
     delegates: Sequence[Turn] = ()
     """Runs of agents in other services, under this one, whose tool calls count as its own."""
     delegates_partial: bool = False
@@ -243,7 +245,8 @@ class Facts:
 
     @lazy
     def past(self) -> History:
-        return History(self.first_input, self.earlier_turns, self.earlier_turns_partial, self.own_calls, self.log_tools)
+        lost = max(self.earlier_turns_lost, self.earlier_turns_partial)
+        return History(self.first_input, self.earlier_turns, lost, self.own_calls, self.log_tools)
 
     @lazy
     def asked_in(self) -> Span | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from tracescore.common.lazy import lazy
@@ -28,11 +29,11 @@ class History:
         self,
         first_input: FirstInput,
         turns: Sequence[Turn],
-        turns_partial: bool,
+        turns_lost: int,
         own_calls: Sequence[ToolCall],
         log_tools: Sequence[str],
     ) -> None:
-        self._input, self._turns, self._turns_partial = first_input, turns, turns_partial
+        self._input, self._turns, self._turns_lost = first_input, turns, turns_lost
         self._own_calls, self._log_tools = own_calls, log_tools
         self._resumes = resumes_after(first_input.opening, turns)
 
@@ -48,6 +49,8 @@ class History:
     @lazy
     def calls(self) -> list[ToolCall]:
         """Less those that ran in this run, and count there."""
+        if not self._resumes and not self._input.calls:
+            return list(chain.from_iterable(self._by_turn))
         return [each.call for each in self._not_taken_up]
 
     @lazy
@@ -91,8 +94,12 @@ class History:
         return partial_history("the run resumes one whose tool calls are not known")
 
     @lazy
+    def _by_turn(self) -> list[Sequence[ToolCall]]:
+        return calls_by_turn(self._turns)
+
+    @lazy
     def _merged(self) -> list[_Earlier]:
-        by_turn, resumes = calls_by_turn(self._turns), self._resumes
+        by_turn, resumes = self._by_turn, self._resumes
         first_paused = len(by_turn) - len(self._paused_turns)
         stored = [_Earlier(call, number >= first_paused) for number, calls in enumerate(by_turn) for call in calls]
         seen = [with_outcome(call, self._log_tools, lambda: False) for call in self._input.calls]
@@ -152,14 +159,22 @@ class History:
         """Whether the run's own model input repeats every earlier turn, as far as anything shows."""
         if not self._input.is_readable or self._input.why_partial:
             return False
-        stored = sum(not turn.opening.resumes for turn in self._turns)
-        # If some turns are not stored, there were more than those that are.
-        return self._input.opening.turns_shown >= stored + self._turns_partial
+        return self._input.opening.turns_shown >= _requests_in(self._turns) + self._turns_lost
+
+    @property
+    def is_all_stored(self) -> bool:
+        """Whether the stored turns are just those that the input says came before, so that no other is expected."""
+        opening, last = self._input.opening, self._turns[-1] if self._turns else None
+        if self._turns_lost or opening.resumes or (last and last.paused):
+            return False
+        if opening.previous_response_id:
+            return last is not None and last.response_id == opening.previous_response_id
+        return self.input_is_whole and opening.turns_shown == _requests_in(self._turns)
 
     @lazy
     def _stored_gap(self) -> Gap | None:
         """Why the stored turns are not all that there were."""
-        if self._turns_partial:
+        if self._turns_lost:
             return partial_history("some earlier turns are not stored, and the model's input does not repeat them")
         if self._turns:
             return missing_turns(self._turns, self._input.opening)
@@ -167,6 +182,10 @@ class History:
         if not why and self._input.opening.follows and not self._input.is_readable:
             why = "the model's input was not captured"
         return partial_history(f"{why}, and no earlier turn is stored") if why else None
+
+
+def _requests_in(turns: Sequence[Turn]) -> int:
+    return sum(not turn.opening.resumes for turn in turns)
 
 
 def _left_unfinished(turn: Turn) -> bool:

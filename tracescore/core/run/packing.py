@@ -42,6 +42,7 @@ def unpack_run(packed: bytes) -> Run:
         conversation_attribute=context.get("conversation_attribute"),
         earlier_turns=_turns(context, "earlier_turns"),
         earlier_turns_partial=context.get("earlier_turns_partial", False),
+        earlier_turns_lost=context.get("earlier_turns_lost", 0),
         delegates=_turns(context, "delegates"),
         delegates_partial=context.get("delegates_partial", False),
     )
@@ -49,7 +50,7 @@ def unpack_run(packed: bytes) -> Run:
 
 def _packed_context(run: Run) -> dict[str, Any]:
     """What it was given of other runs, by name."""
-    context: dict[str, Any] = {"conversation_attribute": run.conversation_attribute}
+    context: dict[str, Any] = {name: getattr(run, name) for name in ("conversation_attribute", "earlier_turns_lost")}
     for name in ("earlier_turns", "delegates", *(["turns"] if isinstance(run, Conversation) else [])):
         context[name] = [turn.pack() for turn in getattr(run, name)]
         context[f"{name}_partial"] = getattr(run, f"{name}_partial")

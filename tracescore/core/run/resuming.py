@@ -56,14 +56,13 @@ def take_up(calls: Sequence[ToolCall], waiting: Sequence[ToolCall]) -> tuple[lis
     return completed, {len(waiting) - 1 - there for there in pairs.values()}
 
 
-def calls_by_turn(turns: Sequence[Turn]) -> list[list[ToolCall]]:
+def calls_by_turn(turns: Sequence[Turn]) -> list[Sequence[ToolCall]]:
     """Each turn's calls, less those that only waited there and were taken up by the next."""
-    by_turn: list[list[ToolCall]] = []
-    for turn in turns:
-        calls, before = list(turn.tool_calls), by_turn[-1] if by_turn else []
-        if places := [place for place, call in enumerate(before) if not call.ran and call.result is None]:
-            calls, taken = take_up(calls, [before[place] for place in places])
-            gone = {places[each] for each in taken}
-            by_turn[-1] = [call for place, call in enumerate(before) if place not in gone]
-        by_turn.append(calls)
+    by_turn: list[Sequence[ToolCall]] = [turn.tool_calls for turn in turns]
+    for number in [number for number, turn in enumerate(turns[:-1]) if turn.has_waiting_call]:
+        before = by_turn[number]
+        places = [place for place, call in enumerate(before) if not call.ran and call.result is None]
+        by_turn[number + 1], taken = take_up(by_turn[number + 1], [before[place] for place in places])
+        gone = {places[each] for each in taken}
+        by_turn[number] = [call for place, call in enumerate(before) if place not in gone]
     return by_turn

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgpack
 
+from tracescore.common.lazy import lazy
 from tracescore.core.calls import Message, Period, ToolCall, ToolDefinition, ToolRequest, ToolResult
 from tracescore.core.run.ending import Failure
 from tracescore.core.run.gaps import OWN_FACTS, Fact, Gap
@@ -81,6 +82,15 @@ class Turn:
 
     def pack(self) -> bytes:
         """Fields are stored by name, and those at their defaults are left out."""
+        return self._packed
+
+    @lazy
+    def has_waiting_call(self) -> bool:
+        return any(not call.ran and call.result is None for call in self.tool_calls)
+
+    @lazy
+    def _packed(self) -> bytes:
+        """Kept, since a turn is packed again with each later one that is kept or goes to a judge."""
         # JSON inside, since arguments and results can hold huge integers and lone surrogates, and MessagePack cannot.
         text = json.dumps(replace(self, root=b""), default=_by_name, ensure_ascii=False, separators=(",", ":"))
         return msgpack.packb((text.encode(errors="surrogatepass"), self.root))

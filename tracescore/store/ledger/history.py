@@ -18,6 +18,8 @@ CACHE_BYTES = 8 * 2**20
 class StoredHistory(NamedTuple):
     turns: list[Turn]
     partial: bool
+    lost: int
+    """How many turns are known of, and are not among `turns`."""
 
 
 class HistoryReader:
@@ -32,17 +34,18 @@ class HistoryReader:
         listed = self._turns.before(subject, key)
         stored = [each for each in listed if each.size is not None]
         if is_over_limit(len(listed), sum(each.size or 0 for each in stored)):
-            return StoredHistory([], True)
+            return StoredHistory([], True, len(listed))
         turns = self._load(key, stored)
-        return StoredHistory(turns, len(turns) < len(listed) or any(each.late_spans for each in listed))
+        lost = len(listed) - len(turns)
+        return StoredHistory(turns, bool(lost) or any(each.late_spans for each in listed), lost)
 
     def completed(self, kept: Run) -> Run:
         """A kept run whose scores needed no history was given none. It gets what is stored now."""
         if not kept.earlier_turns_partial or kept.earlier_turns:
             return kept
         subject = Subject.of(kept)
-        turns, partial = self.before(subject, conversation_key(subject))
-        return replace(kept, earlier_turns=turns, earlier_turns_partial=partial)
+        turns, partial, lost = self.before(subject, conversation_key(subject))
+        return replace(kept, earlier_turns=turns, earlier_turns_partial=partial, earlier_turns_lost=lost)
 
     def delegates(self, trace_id: str, root_ids: Sequence[str]) -> list[Turn | None]:
         """None for each that is not stored."""
