@@ -27,22 +27,22 @@ class Scoring:
     scores: list[Score] = field(default_factory=list)
     deferred: list[Measurement] = field(default_factory=list)
     """Measurements that apply, but must wait for a worker or a judge."""
-    needs_history: bool = False
-    """Only from `score_before_history`: the run must be scored again once its earlier turns are known."""
+    waiting: list[Measurement] = field(default_factory=list)
+    """Only from `score_before_history`: for these, the run must be scored again once its earlier turns are known."""
 
 
-class _HistoryNeeded(BaseException):
+class _TurnsNeeded(BaseException):
     """Not an `Exception`, so that it is not taken for a scorer's own error."""
 
 
 class _UnreadTurns(Sequence[Turn]):
-    """Stands in for a run's earlier turns, to show which verdicts look at them. Afterwards it is empty."""
+    """Stands in for a run's earlier turns or delegates, to show which verdicts look at them. Afterwards it is empty."""
 
     guarded = True
 
     def __len__(self) -> int:
         if self.guarded:
-            raise _HistoryNeeded
+            raise _TurnsNeeded
         return 0
 
     def __getitem__(self, index: Any) -> Any:
@@ -55,8 +55,14 @@ def score_before_history(run: Run, manifest: Manifest) -> Scoring:
     unread = _UnreadTurns()
     scoring = score_inline(replace(run, earlier_turns=unread), manifest)
     unread.guarded = False
-    scoring.needs_history |= any(each in manifest.history_readers for each in scoring.deferred)
+    scoring.waiting += [each for each in scoring.deferred if each in manifest.history_readers]
     return scoring
+
+
+def score_before_delegates(run: Run, manifest: Manifest) -> list[Score]:
+    """The inline scores that are the same whatever the delegates and the earlier turns are."""
+    earlier = _UnreadTurns() if run.conversation_id else ()
+    return score_inline(replace(run, delegates=_UnreadTurns(), earlier_turns=earlier), manifest).scores
 
 
 def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scoring:
@@ -78,11 +84,13 @@ def score_inline(run: Run, manifest: Manifest, *, sampling: bool = True) -> Scor
         ):
             continue
         try:
+            if header.only_if and any(each.name in header.only_if.failed for each in scoring.waiting):
+                raise _TurnsNeeded
             if header.only_if and not header.only_if.holds(run, failed):
                 continue
             verdict = _inline_verdict(run, measurement)
-        except _HistoryNeeded:
-            scoring.needs_history = True
+        except _TurnsNeeded:
+            scoring.waiting.append(measurement)
             continue
         except Exception as error:  # noqa: BLE001 - it costs only this score
             verdict = raised(error)

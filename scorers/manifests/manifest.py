@@ -21,7 +21,7 @@ from tracescore.scorers.custom.loader import CustomLoader
 from tracescore.scorers.judge.endpoint import JudgeEndpoint
 from tracescore.scorers.manifests.empty_conditions import why_seldom_true
 from tracescore.scorers.manifests.measurement import Measurement
-from tracescore.scorers.manifests.reading import reads_history, reads_spans, requires_within_run
+from tracescore.scorers.manifests.reading import asks_about_history, reads_history, reads_spans, requires_within_run
 from tracescore.scorers.registry import scorer_names
 
 ANY_AGENT = "*"
@@ -127,6 +127,11 @@ class Manifest:
     def history_readers(self) -> frozenset[Measurement]:
         """The measurements of single runs whose scores earlier turns can change."""
         return frozenset(each for each in self.measurements if each.header.scope is Scope.RUN and reads_history(each))
+
+    @cached_property
+    def history_rules(self) -> frozenset[Measurement]:
+        """Those of `history_readers` that ask what happened earlier, and so can be reversed by one turn more."""
+        return frozenset(filter(asks_about_history, self.history_readers))
 
     @cached_property
     def scores_conversations(self) -> bool:

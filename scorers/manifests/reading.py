@@ -1,25 +1,46 @@
 """What a measurement reads of a run beyond its own facts. Asked once for each manifest, never for each run."""
 
+import re
+
+from tracescore.scorers.custom.scorer import CustomScorer
 from tracescore.scorers.expressions.expression import Expression
 from tracescore.scorers.manifests.measurement import Measurement
 
-_WITHOUT_HISTORY = ("answer", "feedback", "genai_fitness", "outcome", "run_health", "tool_loop", "trace_fitness")
+_WITHOUT_HISTORY = (
+    "answer",
+    "declarative",
+    "feedback",
+    "genai_fitness",
+    "outcome",
+    "run_health",
+    "tool_loop",
+    "tool_policy",
+    "trace_fitness",
+)
 _WITH_SPANS = ("answer", "genai_fitness", "invented_id", "run_health", "trace_fitness")
 _HISTORY_FIELDS = ("history", "earlier_tool_calls", "resumes")
+_NAMES_HISTORY = re.compile(rf"\b({'|'.join(_HISTORY_FIELDS)}|gaps)\b".encode())
 
 
 def reads_history(measurement: Measurement) -> bool:
-    """Whether earlier turns can change its score. A user's scorer may read anything, so it is taken to."""
+    """Whether earlier turns can change its score."""
+    if asks_about_history(measurement):
+        return True
+    scorer = measurement.scorer
+    return not (scorer is None or isinstance(scorer, CustomScorer) or measurement.header.scorer in _WITHOUT_HISTORY)
+
+
+def asks_about_history(measurement: Measurement) -> bool:
+    """Whether it has a rule on earlier turns. To judges and the other readers they are only what the agent knew."""
     if not _fields(measurement).isdisjoint(_HISTORY_FIELDS):
         return True
-    match measurement.header.scorer:
-        case "declarative":
-            return False
-        case "tool_policy":
-            # A limit on arguments needs them too: a call that was approved has its arguments in the turn before.
-            rules = getattr(measurement.scorer, "policy", ())
-            return any(rule.tool and not rule.forbid for rule in rules)
-    return measurement.scorer is not None and measurement.header.scorer not in _WITHOUT_HISTORY
+    if isinstance(measurement.scorer, CustomScorer):
+        # The source of an installed scorer is not at hand.
+        return not measurement.sources or any(map(_NAMES_HISTORY.search, measurement.sources.values()))
+    if measurement.header.scorer == "tool_policy":
+        # A limit on arguments needs them too: a call that was approved has its arguments in the turn before.
+        return any(rule.tool and not rule.forbid for rule in getattr(measurement.scorer, "policy", ()))
+    return measurement.header.scorer == "trajectory"
 
 
 def reads_spans(measurement: Measurement) -> bool:

@@ -13,7 +13,7 @@ from tracescore.core.score import Subject
 from tracescore.exporter.run_usage import RunUsage
 from tracescore.exporter.score_metrics import ScoreMetrics
 from tracescore.scorers.engine.context import is_storable
-from tracescore.scorers.engine.scoring import Scoring, score_before_history, score_inline
+from tracescore.scorers.engine.scoring import Scoring, score_before_delegates, score_before_history, score_inline
 from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.service.job_runner import JobRunner
@@ -66,6 +66,7 @@ class RunScorer:
             return False
         if manifest.include_delegates and is_storable(run):
             subject, wait = Subject.of(run), self._settings.history_wait
+            batch.entry.scores += score_before_delegates(run, manifest)
             batch.entry.waits.append(NewWait(subject, Awaited.DELEGATES, wait, lag, pack_run(run)))
             if subject.conversation_id and manifest.scores_conversations:
                 # The conversation is not idle, though this turn is not stored yet.
@@ -83,15 +84,22 @@ class RunScorer:
             return
         if is_turn and run.root:
             self._store_turn(batch, scoring.run, scoring.subject, manifest)
-        if scoring.needs_history:
-            # An earlier turn is stored only after its own wait for delegates.
-            wait = self._settings.history_wait * (2 if manifest.include_delegates else 1)
+        if scoring.waiting:
             batch.entry.scores += scoring.scores
-            batch.entry.waits.append(NewWait(scoring.subject, Awaited.HISTORY, wait, lag, pack_run(run)))
+            # A turn that looks like the first may be the second, of an agent that re-sends nothing.
+            if manifest.history_rules.isdisjoint(scoring.waiting):
+                batch.entry.waits.append(NewWait(scoring.subject, Awaited.STORED_TURNS, 0, lag, pack_run(run)))
+            else:
+                self.wait_for_history(batch, scoring.subject, pack_run(run), manifest, lag)
         else:
             # If it is kept, other rules may be tried on it later. They must not take it for a first turn.
             scoring.run.earlier_turns_partial = True
             self._add_scores(batch, scoring)
+
+    def wait_for_history(self, batch: Batch, subject: Subject, packed: bytes, manifest: Manifest, lag: float) -> None:
+        # An earlier turn is stored only after its own wait for delegates.
+        wait = self._settings.history_wait * (2 if manifest.include_delegates else 1)
+        batch.entry.waits.append(NewWait(subject, Awaited.HISTORY, wait, lag, packed))
 
     def add_with_history(self, batch: Batch, run: Run, manifest: Manifest) -> None:
         """The scores that the run was given before it waited are given again, and the ledger ignores them."""

@@ -98,8 +98,11 @@ class WaitingWork:
         if due.awaited is not Awaited.DELEGATES:
             subject = Subject.of(run)
             turns, partial, lost = self._history.before(subject, conversation_key(subject))
-            run = with_history(run, turns, partial=partial or due.gave_up, lost=lost)
-            self._scorer.add_with_history(batch, run, manifest)
+            linked = with_history(run, turns, partial=partial or due.gave_up, lost=lost)
+            if due.awaited is Awaited.STORED_TURNS and not linked.past.is_all_stored:
+                self._scorer.wait_for_history(batch, subject, due.run, manifest, due.lag)
+            else:
+                self._scorer.add_with_history(batch, linked, manifest)
             return
         trace_id = bytes.fromhex(run.trace_id)
         memory = self._ledger.closed_traces.recall([trace_id]).get(trace_id)

@@ -20,6 +20,8 @@ class Awaited(StrEnum):
     """What a run waits for."""
 
     DELEGATES = "delegates"
+    STORED_TURNS = "stored_turns"
+    """Only to be given the turns that are stored. If others are expected, it goes on to wait for `HISTORY`."""
     HISTORY = "history"
 
 
