@@ -39,6 +39,14 @@ def test_tokens_are_priced_however_the_model_is_named(call):
     assert estimate(call, call) == (2 * CALL, None)
 
 
+@pytest.mark.parametrize(
+    ("provider", "model"),
+    [("openai", "tts-1"), ("gcp.vertex_ai", "gemma-3"), ("ollama", "deepseek-r1"), ("", "ollama_chat/deepseek-r1")],
+)
+def test_a_model_that_is_local_or_has_no_price_for_tokens_is_unknown(provider, model):
+    assert estimate({"gen_ai.provider.name": provider, "gen_ai.request.model": model}) == (None, "unknown_model")
+
+
 def test_cached_tokens_have_their_own_rate():
     assert estimate({"gen_ai.usage.cache_read.input_tokens": 800}) == (CALL - 800 * 1.25 / 1e6, None)
 

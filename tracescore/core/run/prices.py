@@ -44,6 +44,8 @@ def price_call(call: ModelCall, usage: Usage, prices: Mapping[str, Price]) -> fl
         input_tokens=given, output_tokens=returned, cache_read_tokens=read, cache_write_tokens=written
     )
     price = model.get_prices(datetime.fromtimestamp(call.span.start_ns // 10**9, UTC))
+    if price.input_mtok is None and price.output_mtok is None:
+        return None  # It is billed by the hour or the page, or is listed with no price.
     return float(price.calc_price(counts)["total_price"])
 
 
@@ -55,6 +57,8 @@ def _listed_model(name: str, provider_name: str) -> "ModelInfo | None":
 
     providers = get_snapshot().providers
     prefix, _, bare = name.partition("/")
+    if provider_name.startswith("ollama") or prefix.startswith("ollama"):
+        return None  # It runs on the user's own machine, where its maker's prices do not hold.
     # Vercel says `openai.chat`, and LiteLLM `openai/gpt-4o`. Many clients say `openai` whoever serves the model.
     places = [(find_provider_by_id(providers, each), name) for each in (provider_name, *provider_name.split("."))]
     places += [(find_provider_by_id(providers, prefix), bare)] if bare else []
