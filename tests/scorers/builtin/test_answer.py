@@ -6,6 +6,7 @@ from support.damage import damaged
 from support.dialogues import calls, dialogue_traces, last_turn, says, user
 from support.scoring import brief
 from support.telemetry import FIXTURES, Trace
+from tracescore.core.otlp.span import Span
 from tracescore.receiver.files import read_traces, runs_in
 from tracescore.scorers.builtin.answer import Answer
 
@@ -151,3 +152,10 @@ def test_a_call_written_as_text_that_the_framework_ran_is_no_fault():
     trace.tool("get_order", trace.root, start=1.95)
 
     assert brief(Answer().score(trace.run())) == "skip no_last_reply"
+
+
+def test_a_short_answer_is_known_to_be_whole_without_parsing_the_models_input(monkeypatch):
+    run = last_turn(ASK, says("It has shipped."))
+    monkeypatch.setattr(Span, "length_limit", lambda _: pytest.fail("every value was parsed"))
+
+    assert brief(Answer().score(run)) == "pass"

@@ -217,8 +217,8 @@ class Facts:
     def _uncut(self, text: str | None) -> str | None:
         """None for text that ends at the sender's limit on length, give or take the spaces that were stripped."""
         spans = (self.root, *self.own_models[:1], self.ending.last_model) if text else ()
-        limits = (span.length_limit() for span in spans if span)
-        return None if any(limit and 0 <= limit - len(text or "") <= 2 for limit in limits) else text
+        length = len(text or "")
+        return None if any(span and span.is_cut_within(range(length, length + 3)) for span in spans) else text
 
     # The rest is for this package's own use.
 
