@@ -82,3 +82,14 @@ def test_runs_without_a_manifest_are_warned_of_and_a_bad_manifest_raises():
 def test_importing_the_package_loads_none_of_it():
     code = "import sys, tracescore; print([name for name in sys.modules if name.startswith('tracescore.')])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_likely_slips_are_explained():
+    with pytest.raises(TypeError, match="read_runs"):
+        tracescore.score("traces/")
+    with pytest.raises(tracescore.UserError, match="only text, numbers"):
+        tracescore.score([], manifest({"scorer": "outcome", "name": Path("a")}))
+
+
+def test_a_notebook_can_complete_the_public_names():
+    assert set(tracescore.__all__) <= set(dir(tracescore))

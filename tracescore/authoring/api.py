@@ -97,6 +97,8 @@ def score(runs: Run | Iterable[Run], manifest: ManifestLike = None) -> list[Scor
 
     Raises `UserError` for a manifest that is not valid. Warns of runs that it has no manifest for.
     """
+    if isinstance(runs, str | os.PathLike):
+        raise TypeError("score takes runs, not a path: use score(read_runs(path))")
     manifests, unscored = _load(manifest), Counter[str]()
 
     def work() -> Iterator[tuple[Run, Manifest]]:
@@ -116,7 +118,11 @@ def score(runs: Run | Iterable[Run], manifest: ManifestLike = None) -> list[Scor
 
 def _load(manifest: ManifestLike) -> Manifests:
     if isinstance(manifest, Mapping):
-        return Manifests.parse({Path("<manifest>"): yaml.safe_dump(dict(manifest), sort_keys=False).encode()})
+        try:
+            text = yaml.safe_dump(dict(manifest), sort_keys=False)
+        except yaml.YAMLError as error:
+            raise UserError("a manifest may hold only text, numbers, booleans, lists and dicts") from error
+        return Manifests.parse({Path("<manifest>"): text.encode()})
     return Manifests.load(None if manifest is None else Path(manifest))
 
 
