@@ -10,7 +10,7 @@ from support.judge import completion
 from support.old_ledger import restore_old_ledger
 from support.telemetry import genai_trace
 from tracescore.store.ledger import Entry, Ledger
-from tracescore.store.ledger.schema import METADATA
+from tracescore.store.ledger.schema import KEPT_RUNS, METADATA
 
 
 def manifest(*measurements, **keys):
@@ -104,6 +104,19 @@ def test_a_run_with_late_spans_does_not_pass(traffic, backtest):
     service.ledger.commit(Entry(late_spans={service.scores[0].subject.key: 1}), [])
     item = only_item(backtest(manifest(forbid("new")), "--json"))
     assert (item["skipped"], item["pass_rate"], item["low"], item["high"]) == (1, None, 0, 1)
+
+
+def test_a_damaged_run_is_left_out_and_widens_the_interval(traffic, backtest):
+    service = traffic(["old"] * 4)
+    with service.ledger.database.writing() as transaction:
+        [(first,)] = transaction.rows(select(func.min(KEPT_RUNS.c.id)))
+        transaction.execute(KEPT_RUNS.update().where(KEPT_RUNS.c.id == first).values(run=b"\x93junk"))
+
+    done = backtest(manifest(forbid("new")), "--json")
+
+    assert (only_item(done)["passed"], only_item(done)["pass_rate"]) == (3, None)
+    assert only_item(done)["low"] <= 0.75
+    assert "damaged in the ledger: 1 kept run" in done.stderr
 
 
 def test_of_two_measurements_with_one_name_the_worse_counts(traffic, backtest):

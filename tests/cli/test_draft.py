@@ -4,12 +4,14 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import func, select
 
 from support.commands import json_lines, tracescore
 from support.old_ledger import restore_old_ledger
 from support.telemetry import FIXTURES, Trace, fullsend_trace, genai_trace, write_traces
 from tracescore.authoring.draft.quoting import pattern_for
 from tracescore.core.selector import name_matches
+from tracescore.store.ledger.schema import KEPT_RUNS
 
 HOSTILE = [
     "*",
@@ -171,6 +173,13 @@ def test_kept_runs_are_said_to_lean_to_failures(pipeline, tmp_path):
     assert "kept runs, of which 1 failed a score" in prose(text)
     assert '"read",  # 1 run\n' in text
     assert '"wipe",  # 1 run, all of which failed a score\n' in text
+
+    with service.ledger.database.writing() as transaction:
+        [(first,)] = transaction.rows(select(func.min(KEPT_RUNS.c.id)))
+        transaction.execute(KEPT_RUNS.update().where(KEPT_RUNS.c.id == first).values(run=b"junk"))
+    done = tracescore("draft", "--data-dir", tmp_path)
+    assert "Drafted from 1 run" in done.stdout
+    assert "is damaged" in done.stderr
 
 
 def test_it_reads_the_ledger_of_an_older_service(tmp_path):

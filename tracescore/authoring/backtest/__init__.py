@@ -17,6 +17,7 @@ from tracescore.scorers.manifests.manifest import Manifest
 from tracescore.scorers.manifests.manifest_set import Manifests
 from tracescore.scorers.manifests.measurement import Measurement
 from tracescore.store.ledger import Ledger
+from tracescore.store.ledger.kept_runs import DamagedRunError
 from tracescore.store.ledger.kept_sample import KeptSample, SampledRun
 from tracescore.store.ledger.slices import agent_key
 
@@ -68,10 +69,16 @@ class Backtest:
             yield started.popleft(), scores
 
     def _to_score(self, kept: SampledRun, tally: Tally) -> Iterator[tuple[Run, Manifest]]:
-        run = self._ledger.kept_run(*kept.key)
-        if run is None:
-            return  # The service has just deleted it.
-        manifest = self._manifests.for_run(run)
+        try:
+            run = self._ledger.kept_run(*kept.key)
+            if run is None:
+                return  # The service has just deleted it.
+            manifest = self._manifests.for_run(run)
+            is_scored_whole = manifest and manifest.scores_conversations and kept.is_last_turn
+            whole = self._ledger.kept_runs.conversation(*kept.key) if is_scored_whole else None
+        except DamagedRunError:
+            tally.add_damaged(kept)
+            return
         if manifest is None:
             tally.add_unscored(kept)
             return
@@ -79,8 +86,7 @@ class Backtest:
         if not isinstance(run, Conversation):
             run = as_read_by(manifest, run)
             yield run, manifest
-        if manifest.scores_conversations and run.conversation_id and kept.is_last_turn:
-            whole = self._ledger.kept_runs.conversation(*kept.key)
+        if is_scored_whole and run.conversation_id:
             yield conversation_ending_with(run, whole, late=kept.has_late_spans), manifest
 
 

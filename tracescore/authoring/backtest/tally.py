@@ -145,14 +145,20 @@ class Tally:
     def __init__(self) -> None:
         self._agents: dict[str, _Agent] = {}
         self._without_manifest = Counter[str]()
-        self._runs = self._without_chance = self._with_late_spans = 0
+        self._runs = self._without_chance = self._with_late_spans = self._damaged = 0
 
     def add_unscored(self, kept: SampledRun) -> None:
         self._without_manifest[kept.agent] += 1
 
+    def add_damaged(self, kept: SampledRun) -> None:
+        self._damaged += 1
+        samples = self._agent_of(kept).samples
+        for scope in (Scope.RUN, Scope.CONVERSATION) if kept.is_last_turn else (Scope.RUN,):
+            samples[scope].add(kept, usable=False)
+
     def add_run(self, kept: SampledRun, *, is_whole: bool) -> None:
         """One that is not whole was kept only as the end of a conversation."""
-        agent = self._agents.setdefault(agent_key(kept.agent), _Agent(kept.agent or UNNAMED))
+        agent = self._agent_of(kept)
         self._runs += 1
         self._with_late_spans += kept.has_late_spans
         self._without_chance += not kept.chance
@@ -165,7 +171,7 @@ class Tally:
         by_name: dict[str, Score] = {}
         for score in scores:
             by_name[score.name] = min(by_name.get(score.name, score), score, key=lambda s: _WORST_FIRST.index(s.label))
-        measurements = self._agents[agent_key(kept.agent)].measurements
+        measurements = self._agent_of(kept).measurements
         for name, score in by_name.items():
             measurements.setdefault(name, _Measurement(score.scope)).add(kept, score)
 
@@ -183,6 +189,9 @@ class Tally:
                     )
         return Report(items=items, kept_runs=self._runs, notes=list(notes))
 
+    def _agent_of(self, kept: SampledRun) -> _Agent:
+        return self._agents.setdefault(agent_key(kept.agent), _Agent(kept.agent or UNNAMED))
+
     def _notes(self, deleted_before: float | None) -> Iterator[str]:
         if deleted_before is not None:
             start = datetime.fromtimestamp(deleted_before, UTC)
@@ -197,6 +206,8 @@ class Tally:
             )
         if self._with_late_spans:
             yield f"Spans came too late for {counted(self._with_late_spans, 'run')}, so checks that need them skip."
+        if self._damaged:
+            yield f"Not scored, since damaged in the ledger: {counted(self._damaged, 'kept run')}."
         if self._without_manifest:
             agents = listed(f"'{agent}'" for agent in self._without_manifest)
             yield f"Not scored, since no manifest is for {agents}: {counted(self._without_manifest.total(), 'run')}."

@@ -50,7 +50,7 @@ def _from_ledger(
 ) -> Iterator[Example]:
     # The ledger imports SQLAlchemy, which files do not need.
     from tracescore.cli.stores import open_ledger
-    from tracescore.store.ledger.kept_runs import KeptRunFilter
+    from tracescore.store.ledger.kept_runs import DamagedRunError, KeptRunFilter
 
     with closing(open_ledger(config, data_dir, time)) as ledger:
         keys = ledger.kept_runs.find(KeptRunFilter(agent, since=since))
@@ -59,6 +59,11 @@ def _from_ledger(
         failed = set(ledger.kept_runs.find(KeptRunFilter(agent, Label.FAIL.value, since=since)))
         for done, key in enumerate(keys):
             bar.update(done, len(keys))
+            try:
+                run = ledger.kept_run(*key)
+            except DamagedRunError as error:
+                warn(f"{error}, and is left out")
+                continue
             # Of a whole conversation, only its last root is a span.
-            if (run := ledger.kept_run(*key)) and not isinstance(run, Conversation):
+            if run and not isinstance(run, Conversation):
                 yield Example(run, key in failed)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, exists, func, select
 
+from tracescore.common.errors import UserError
 from tracescore.core.dimensions import Dimensions
 from tracescore.core.run import Run
 from tracescore.core.run.conversation import Conversation
@@ -15,6 +16,10 @@ from tracescore.store.ledger.schema import KEPT_RUNS, RUNS, SCORES
 from tracescore.store.ledger.score_counts import UNNAMED
 from tracescore.store.ledger.slices import having
 from tracescore.store.ledger.table import PRUNE_STEP, TableStore, of_run, same_run
+
+
+class DamagedRunError(UserError):
+    """A kept run's bytes cannot be read."""
 
 
 class KeptRun(NamedTuple):
@@ -81,14 +86,15 @@ class KeptRuns(TableStore):
     def get(self, trace_id: str, span_id: str) -> Run | None:
         with self._database.reading() as transaction:
             rows = transaction.rows(select(KEPT_RUNS.c.run).where(of_run(KEPT_RUNS, trace_id, span_id)))
-        return unpack_run(rows[0][0]) if rows else None
+        return _unpack(rows[0][0], trace_id, span_id) if rows else None
 
     def conversation(self, trace_id: str, span_id: str) -> Conversation | None:
         """The conversation that was kept with this run as its last turn."""
         packed = func.coalesce(KEPT_RUNS.c.conversation, KEPT_RUNS.c.run)
         with self._database.reading() as transaction:
             rows = transaction.rows(select(packed).where(of_run(KEPT_RUNS, trace_id, span_id)))
-        return found if rows and isinstance(found := unpack_run(rows[0][0]), Conversation) else None
+        found = _unpack(rows[0][0], trace_id, span_id) if rows else None
+        return found if isinstance(found, Conversation) else None
 
     def find(self, wanted: KeptRunFilter) -> list[tuple[str, str]]:
         """Trace and span ids, oldest first."""
@@ -124,3 +130,10 @@ class KeptRuns(TableStore):
                     excess -= size
             transaction.rows_among(KEPT_RUNS.delete().where(kept.id.in_(VALUES)), expired)
         return len(expired)
+
+
+def _unpack(packed: bytes, trace_id: str, span_id: str) -> Run:
+    try:
+        return unpack_run(packed)
+    except Exception as error:
+        raise DamagedRunError(f"the kept run {span_id} of trace {trace_id} is damaged") from error
