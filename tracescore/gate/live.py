@@ -83,6 +83,8 @@ class AnchorChecks:
         self._manifests, self._pool, self._clock = manifests, pool, clock
         self._work: Iterator[bool] = iter(())
         self._published: set[str] = set()
+        self.misjudged: dict[str, int] = {}
+        """How many anchors got a wrong verdict in their last check, by case-folded agent name."""
 
         def gauge(name: str, meaning: str) -> Gauge:
             return Gauge(f"tracescore_anchor_{name}", meaning, ["agent"], registry=registry)
@@ -151,11 +153,12 @@ class AnchorChecks:
         for agent in self._published - agents:
             for gauge in (self._agreement, self._false_passes, self._undecided, self._last_check):
                 gauge.remove(agent)
-        self._published = agents
+        self._published, misjudged = agents, {}
         for agent in agents:
             checks = [check for check in self._checks if agent in check.grades]
             grades = [grade for check in checks for grade in check.grades[agent]]
             decided = [grade for grade in grades if grade and grade.decided]
+            misjudged[agent.casefold()] = sum(bool(grade.wrong or grade.critical_false_pass) for grade in decided)
             if decided:
                 self._agreement.labels(agent).set((len(decided) - count_wrong(decided)) / len(decided))
             else:
@@ -163,6 +166,7 @@ class AnchorChecks:
             self._false_passes.labels(agent).set(sum(grade.critical_false_pass for grade in decided))
             self._undecided.labels(agent).set(len(grades) - len(decided))
             self._last_check.labels(agent).set(min(check.finished_at for check in checks))
+        self.misjudged = misjudged
 
 
 def _agent_label(case: CaseRuns | None) -> str:

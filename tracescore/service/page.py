@@ -7,6 +7,8 @@ from tracescore.common.clock import Clock
 from tracescore.service.settings import Settings
 from tracescore.store.ledger import Ledger
 from tracescore.store.ledger.fleet import ReplicaStatus
+from tracescore.web.changes import Changes
+from tracescore.web.comparisons import Comparisons
 from tracescore.web.documents import Documents
 from tracescore.web.reports import Reports
 from tracescore.web.run_reports import RunReports
@@ -27,4 +29,6 @@ def open_page(
         status = Status(ledger=ledger, replica=replica, own_report=own_report, destinations=destinations, clock=clock)
         topic = settings.kafka.topic if settings.kafka else None
         endpoints = Endpoints(settings.grpc, settings.http, settings.tls is not None, settings.token is not None, topic)
-        yield Site(views(reports, runs, status, endpoints), settings.admin_token, worker, settings.dimension_names)
+        changes, comparisons = Changes(ledger, status.misjudged_anchors, clock), Comparisons(ledger, clock)
+        routes = views(reports, runs, changes, comparisons, status, endpoints)
+        yield Site(routes, settings.admin_token, worker, settings.dimension_names)

@@ -156,7 +156,7 @@ class Service:
             clock=clock,
         )
         pruner = retention.Retention(ledger, self._settings, self._delivery_metrics, self._turn_metrics, clock)
-        anchors = live.AnchorChecks(
+        anchors = self._anchors = live.AnchorChecks(
             self._settings.anchor_checks, lambda: self._manifests.current, pool, self._registry, clock
         )
         stack.callback(self._stop_work)
@@ -222,6 +222,7 @@ class Service:
             [delivery.name for delivery in self._deliveries if delivery.failing],
             *self._source.progress(),
         )._replace(
+            misjudged_anchors=list(self._anchors.misjudged.items()),
             traces_without_dialect=list(self._run_metrics.traces_without_dialect.items()),
             destination_errors=[(each.name, error) for each in self._deliveries if (error := each.error)],
         )

@@ -27,7 +27,7 @@ _DAY = 86400.0
 MAX_DIMENSIONS = 8
 # A dimension's name is also a parameter of the page and the API.
 _QUERY_PARAMETERS = frozenset(
-    {"agent", "name", "version", "label", "reason", "window", "since", "until", "limit", "cursor", "sort"}
+    {"agent", "name", "version", "label", "reason", "window", "since", "until", "limit", "cursor", "order"}
     | {"by", "baseline", "candidate", "margin", "measurements", "expect", "dimensions", "trace_id", "span_id"}
 )
 

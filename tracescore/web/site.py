@@ -17,6 +17,7 @@ from tracescore.web.queries import parameters_of, parse_query
 from tracescore.web.rendering import TEMPLATES, render
 from tracescore.web.reports import NotFound
 from tracescore.web.views import View
+from tracescore.web.webhook import status_for, webhook_parameters
 from tracescore.web.worker import Busy, Worker
 
 _HEADERS = {
@@ -36,12 +37,13 @@ class Site:
         self, views: Sequence[View], token: SecretStr | None, worker: Worker, dimensions: Sequence[str]
     ) -> None:
         self._views, self._token, self._worker, self._dimensions = views, token, worker, dimensions
-        self._parameters = {view.path: parameters_of(view.query, dimensions) for view in views}
+        self._parameters = {view.path: parameters_of(view.query, dimensions) for view in views if view.path}
         self._style = (TEMPLATES / "style.css").read_bytes()
 
     def routes(self) -> list[web.RouteDef]:
-        pages = [web.get(view.path, partial(self._serve, view)) for view in self._views]
+        pages = [web.get(view.path, partial(self._serve, view)) for view in self._views if view.path]
         api = [web.get(f"/api/{view.name}", partial(self._serve, view)) for view in self._views]
+        api += [web.post(f"/api/{view.name}", partial(self._serve, view)) for view in self._views if view.hook]
         return [*pages, *api, web.get("/api/{rest:.*}", self._no_route), web.get("/style.css", self._serve_style)]
 
     async def _serve(self, view: View, request: web.Request) -> web.Response:
@@ -49,8 +51,15 @@ class Site:
         if not is_allowed(request.headers.get("Authorization", ""), self._token):
             why = "give the admin token, as a bearer token or as the password of any user name"
             return _refusal(api, HTTPStatus.UNAUTHORIZED, why, CHALLENGE)
+        asked = dict(request.query)
+        if request.method == "POST":
+            try:
+                asked = webhook_parameters(await request.read(), asked)
+            except ValueError as error:
+                return _refusal(api, HTTPStatus.BAD_REQUEST, str(error))
+            view = view._replace(query=view.hook or view.query)
         # A form sends its empty fields too.
-        given = {key: value.strip() for key, value in request.query.items() if value.strip()}
+        given = {key: value.strip() for key, value in asked.items() if value.strip()}
         try:
             return await self._worker.run(partial(self._answer, view, given, api))
         except Busy:
@@ -66,8 +75,11 @@ class Site:
     def _answer(self, view: View, given: Mapping[str, str], api: bool) -> web.Response:
         try:
             if api:
-                report = view.report(parse_query(view.query, given, self._dimensions))
-                return _response(_json(report), "application/json")
+                query = parse_query(view.query, given, self._dimensions)
+                report = view.report(query)
+                response = _response(_json(report), "application/json")
+                response.set_status(status_for(query, report))
+                return response
             return self._page(view, given)
         except ValidationError as error:
             place, problem = explain(error, [*field_names(view.query), *self._dimensions])
@@ -79,7 +91,7 @@ class Site:
 
     def _page(self, view: View, asked: Mapping[str, str]) -> web.Response:
         """Mail and chat tools add parameters to links, so a page names those that it does not take, and goes on."""
-        given = {key: value for key, value in asked.items() if key in self._parameters[view.path]}
+        given = {key: value for key, value in asked.items() if key in parameters_of(view.query, self._dimensions)}
         query = parse_query(view.query, {**view.page_defaults, **given}, self._dimensions)
         report = view.report(query)
         if location := view.shortcut(report):

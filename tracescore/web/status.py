@@ -22,7 +22,7 @@ class Status:
     clock: Clock
 
     def report(self) -> Document:
-        replicas = list((self.ledger.fleet.reports() | {self.replica: self.own_report()}).values())
+        replicas = self._replicas()
         return {
             "open_traces": sum(each.open_traces for each in replicas),
             "waiting_traces": sum(each.waiting_traces for each in replicas),
@@ -46,6 +46,13 @@ class Status:
             ],
             "destinations": self._destinations(replicas),
         }
+
+    def misjudged_anchors(self) -> dict[str, int]:
+        """By agent key. Only the leader checks anchors."""
+        return {agent: count for each in self._replicas() for agent, count in each.misjudged_anchors}
+
+    def _replicas(self) -> list[ReplicaStatus]:
+        return list((self.ledger.fleet.reports() | {self.replica: self.own_report()}).values())
 
     def _destinations(self, replicas: Sequence[ReplicaStatus]) -> list[Document]:
         failing = {name for each in replicas for name in each.failing_destinations}

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from tracescore.common.address import HostPort
 from tracescore.common.options import Options
+from tracescore.web.change_queries import ChangesQuery, CompareHookQuery, CompareQuery
+from tracescore.web.changes import Changes
+from tracescore.web.comparisons import Comparisons
 from tracescore.web.documents import Document
 from tracescore.web.links import url
 from tracescore.web.queries import FailuresQuery, TrendsQuery
@@ -29,7 +32,8 @@ class Endpoints(NamedTuple):
 class View(NamedTuple):
     name: str
     """Of its template, and of its route under `/api/`."""
-    path: str
+    path: str | None
+    """None for a route that has no page."""
     query: type[Options]
     report: Callable[[Any], Document]
     extras: Callable[[Any], Document] = lambda _: {}
@@ -38,9 +42,13 @@ class View(NamedTuple):
     """Another page to go straight to, given the report."""
     page_defaults: Mapping[str, str] = {}
     """Where a person wants another default than the API has."""
+    hook: type[CompareHookQuery] | None = None
+    """What a POST takes, for callers that read only the status of the answer."""
 
 
-def views(reports: Reports, runs: RunReports, status: Status, endpoints: Endpoints) -> list[View]:
+def views(
+    reports: Reports, runs: RunReports, changes: Changes, comparisons: Comparisons, status: Status, endpoints: Endpoints
+) -> list[View]:
     def listing(query: Any) -> Document:
         """The choices of its filters, or else the first steps."""
         empty = reports.is_empty()
@@ -58,6 +66,8 @@ def views(reports: Reports, runs: RunReports, status: Status, endpoints: Endpoin
     return [
         View("trends", "/", TrendsQuery, reports.trends, overview, page_defaults={"order": "attention"}),
         View("failures", "/failures", FailuresQuery, reports.failures, listing),
+        View("changes", None, ChangesQuery, changes.report),
+        View("compare", None, CompareQuery, comparisons.report, hook=CompareHookQuery),
         View("trace", "/trace", TraceQuery, runs.trace),
         View("run", "/run", RunQuery, runs.run),
         View("conversation", "/conversation", ConversationQuery, runs.conversation),

@@ -39,6 +39,8 @@ class ReplicaStatus(NamedTuple):
     """Instrumentation scopes that seem to record an agent and are not read, each with its number of traces."""
     destination_errors: Sequence[tuple[str, str]] = ()
     """Why each of `failing_destinations` fails."""
+    misjudged_anchors: Sequence[tuple[str, int]] = ()
+    """Case-folded agent names, each with how many of its anchors got a wrong verdict in their last check."""
 
 
 class Fleet(Protocol):
