@@ -70,6 +70,26 @@ class Browser:
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.post("goog/cdp/execute", cmd="Emulation.setEmulatedMedia", params={"features": features})
 
+    def back(self):
+        self.post("back")
+
+    def resize(self, width, height=900):
+        """A window cannot be as narrow as a phone, so one is emulated."""
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.post("goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params=metrics)
+
+    def off_screen(self):
+        """The elements that reach past the right edge."""
+        past = "e => e.getBoundingClientRect().right > innerWidth"
+        return self.evaluate(
+            f"[...document.body.querySelectorAll('*')].filter({past}).map(e => e.outerHTML.slice(0, 80))"
+        )
+
+    def values(self, selector):
+        """What the fields that are not empty hold, by name."""
+        pairs = "[...document.querySelectorAll(arguments[0])].filter(e => e.value).map(e => [e.name, e.value])"
+        return dict(self.evaluate(pairs, selector))
+
     def console(self):
         return [entry["message"] for entry in self.post("se/log", type="browser")]
 

@@ -35,7 +35,7 @@ def test_a_score_of_the_conversation_is_shown_as_such(scored, site):
     assert "The conversation up to turn 3" in client.get("/conversation", **key(scored[0])).text
     for page in (client.get("/failures").text, client.get("/run", **key(scored[2])).text):
         assert page.count(">whole conversation<") == 1
-        assert f"./conversation?trace_id={scored[2].id.hex()}" in page
+    assert f"./conversation?trace_id={scored[2].id.hex()}" in client.get("/run", **key(scored[2])).text
 
 
 @pytest.mark.parametrize("shown", [False, True])

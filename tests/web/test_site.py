@@ -9,7 +9,7 @@ from tracescore.store.ledger.fleet import ReplicaStatus
 from tracescore.store.ledger.jobs import NewJob
 from tracescore.store.ledger.outbox import ScoreBatch
 
-_NAMES = ["failures", "trace", "run", "conversation", "find", "status"]
+_NAMES = ["changes", "compare", "failures", "trace", "run", "conversation", "find", "status"]
 VIEWS = ["/", "/api/trends", *(f"{prefix}{name}" for name in _NAMES for prefix in ("/", "/api/"))]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from tracescore.common.options import Options
 from tracescore.core.dimensions import as_value
@@ -81,6 +81,16 @@ class FailuresQuery(PagedQuery, SlicedQuery):
     label: Literal["fail", "error", "skip"] | None = None
     reason: Text | None = None
     cursor: Annotated[tuple[float, Number] | None, CURSOR] = None
+
+
+class CompareForm(SlicedQuery):
+    """What the compare page needs to draw its form, however the rest is filled in."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    window: WindowName = "24h"
+    agent: Text | None = None
+    by: Text = "release"
 
 
 def parameters_of(model: type[Options], dimensions: Collection[str]) -> set[str]:

@@ -24,6 +24,11 @@ def _percent(rate: float) -> str:
     return f"{rate:.0%}" if rate in (0, 1) else f"{min(max(rate, 0.001), 0.999):.1%}"
 
 
+def _whole_percent(rate: float) -> str:
+    """With a decimal only near all or nothing, where it matters."""
+    return f"{rate:.0%}" if 0.01 <= rate <= 0.98 else _percent(rate)
+
+
 def _duration(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= size:
@@ -49,4 +54,6 @@ _environment.globals.update(
     url=url, named_call=named_call, call_url=call_url, chart_of=chart_of, windows=WINDOWS, release=__version__
 )
 _environment.tests["naming_call"] = lambda score, position: named_call(score) == position
-_environment.filters.update(percent=_percent, duration=_duration, content=_content, number="{:,}".format)
+_environment.filters.update(
+    percent=_percent, whole_percent=_whole_percent, duration=_duration, content=_content, number="{:,}".format
+)

@@ -1,6 +1,7 @@
 """Serving the views as pages and as JSON."""
 
 import json
+import secrets
 from collections.abc import Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
@@ -37,11 +38,11 @@ class Site:
         self, views: Sequence[View], token: SecretStr | None, worker: Worker, dimensions: Sequence[str]
     ) -> None:
         self._views, self._token, self._worker, self._dimensions = views, token, worker, dimensions
-        self._parameters = {view.path: parameters_of(view.query, dimensions) for view in views if view.path}
+        self._parameters = {view.path: parameters_of(view.query, dimensions) for view in views}
         self._style = (TEMPLATES / "style.css").read_bytes()
 
     def routes(self) -> list[web.RouteDef]:
-        pages = [web.get(view.path, partial(self._serve, view)) for view in self._views if view.path]
+        pages = [web.get(view.path, partial(self._serve, view)) for view in self._views]
         api = [web.get(f"/api/{view.name}", partial(self._serve, view)) for view in self._views]
         api += [web.post(f"/api/{view.name}", partial(self._serve, view)) for view in self._views if view.hook]
         return [*pages, *api, web.get("/api/{rest:.*}", self._no_route), web.get("/style.css", self._serve_style)]
@@ -82,8 +83,7 @@ class Site:
                 return response
             return self._page(view, given)
         except ValidationError as error:
-            place, problem = explain(error, [*field_names(view.query), *self._dimensions])
-            return _refusal(api, HTTPStatus.BAD_REQUEST, f"{place[0]}: {problem}" if place else problem)
+            return _refusal(api, HTTPStatus.BAD_REQUEST, self._problem(view, error))
         except NotFound as error:
             return _refusal(api, HTTPStatus.NOT_FOUND, str(error))
         except (StorageError, UserError):
@@ -91,9 +91,14 @@ class Site:
 
     def _page(self, view: View, asked: Mapping[str, str]) -> web.Response:
         """Mail and chat tools add parameters to links, so a page names those that it does not take, and goes on."""
-        given = {key: value for key, value in asked.items() if key in parameters_of(view.query, self._dimensions)}
-        query = parse_query(view.query, {**view.page_defaults, **given}, self._dimensions)
-        report = view.report(query)
+        given = {key: value for key, value in asked.items() if key in self._parameters[view.path]}
+        try:
+            query, problem = parse_query(view.query, {**view.page_defaults, **given}, self._dimensions), None
+        except ValidationError as error:
+            if not view.form:
+                raise
+            query, problem = parse_query(view.form, given, self._dimensions), self._problem(view, error)
+        report = {} if problem else view.report(query)
         if location := view.shortcut(report):
             return web.Response(status=HTTPStatus.SEE_OTHER, headers=_HEADERS | {"Location": location})
         page = render(
@@ -101,13 +106,22 @@ class Site:
             view=view,
             query=query,
             report=report,
+            problem=problem,
             given=given,
             ignored=[key for key in asked if key not in given and not key.startswith("utm_")],
             link=FilteredLink(given, self._parameters),
             dimensions=self._dimensions,
             **view.extras(query),
         )
-        return _response(page, "text/html")
+        response = _response(page, "text/html")
+        # Back would show this page as it was left, with boxes that disagree with its table. Chromium loads a
+        # `no-store` page afresh only if a cookie has changed since. Nothing reads this one.
+        response.set_cookie("tracescore_page", secrets.token_hex(4), httponly=True, samesite="Strict")
+        return response
+
+    def _problem(self, view: View, error: ValidationError) -> str:
+        place, problem = explain(error, [*field_names(view.query), *self._dimensions])
+        return f"{place[0]}: {problem}" if place else problem
 
 
 def _json(document: Document) -> bytes:

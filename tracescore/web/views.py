@@ -10,7 +10,7 @@ from tracescore.web.changes import Changes
 from tracescore.web.comparisons import Comparisons
 from tracescore.web.documents import Document
 from tracescore.web.links import url
-from tracescore.web.queries import FailuresQuery, TrendsQuery
+from tracescore.web.queries import CompareForm, FailuresQuery, TrendsQuery
 from tracescore.web.reports import Reports
 from tracescore.web.run_queries import ConversationQuery, FindQuery, RunQuery, TraceQuery
 from tracescore.web.run_reports import RunReports
@@ -32,8 +32,7 @@ class Endpoints(NamedTuple):
 class View(NamedTuple):
     name: str
     """Of its template, and of its route under `/api/`."""
-    path: str | None
-    """None for a route that has no page."""
+    path: str
     query: type[Options]
     report: Callable[[Any], Document]
     extras: Callable[[Any], Document] = lambda _: {}
@@ -42,6 +41,8 @@ class View(NamedTuple):
     """Another page to go straight to, given the report."""
     page_defaults: Mapping[str, str] = {}
     """Where a person wants another default than the API has."""
+    form: type[Options] | None = None
+    """What the page takes in place of a `query` that is not valid. It then has no report."""
     hook: type[CompareHookQuery] | None = None
     """What a POST takes, for callers that read only the status of the answer."""
 
@@ -61,13 +62,14 @@ def views(
             window=query.window, agent=query.agent, name=query.name, dimensions=query.dimensions, limit=LATEST_FAILURES
         )
         extras = listing(query) | {"latest": reports.latest_failures(latest)["items"]}
+        extras["changes"] = changes.report(ChangesQuery(**query.model_dump(include=set(ChangesQuery.model_fields))))
         return extras if "status" in extras else extras | {"status": status.report()}
 
     return [
         View("trends", "/", TrendsQuery, reports.trends, overview, page_defaults={"order": "attention"}),
         View("failures", "/failures", FailuresQuery, reports.failures, listing),
-        View("changes", None, ChangesQuery, changes.report),
-        View("compare", None, CompareQuery, comparisons.report, hook=CompareHookQuery),
+        View("changes", "/changes", ChangesQuery, changes.report, listing),
+        View("compare", "/compare", CompareQuery, comparisons.report, listing, form=CompareForm, hook=CompareHookQuery),
         View("trace", "/trace", TraceQuery, runs.trace),
         View("run", "/run", RunQuery, runs.run),
         View("conversation", "/conversation", ConversationQuery, runs.conversation),
