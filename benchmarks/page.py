@@ -22,7 +22,9 @@ from tracescore.core.score import Label, Score, Subject
 from tracescore.store.ledger import Entry, Ledger
 from tracescore.web.worker import MAX_PAUSE
 
-BATCH_RUNS, MEASUREMENTS, DAYS = 250, 4, 29
+BATCH_RUNS, MEASUREMENTS = 250, 4
+TENANTS, TURNS = 20, 5
+CANARY_SECONDS, BROKEN_AGENT = 6 * 3600, 7
 HEAVY = "/?window=30d"
 PATHS = (
     "/",
@@ -36,28 +38,42 @@ PATHS = (
     "/failures?reason=absent&window=30d",
     f"/run?trace_id={7:032x}&span_id={7:016x}",
     "/status",
+    "/api/trends?window=30d&environment=prod",
+    "/api/failures?tenant=absent",
+    "/api/compare?agent=agent-7&environment=prod&baseline=v1&candidate=v2",
+    "/api/compare?agent=agent-7&by=tenant&baseline=t1&candidate=t2&window=30d",
+    "/api/changes",
+    "/api/changes?environment=prod&window=7d",
+    "/api/changes?agent=agent-7&window=30d",
+    "/api/changes?window=30d",
+    "/api/changes?environment=prod&window=30d",
 )
 
 
 def batch(first_run: int, agents: int, failing: float, chance: random.Random, ended_at: float) -> list[Score]:
-    scores = []
+    """Runs come in conversations. In the last hours a fifth are of a new release, in which one agent fails."""
+    scores, has_canary = [], ended_at > time.time() - CANARY_SECONDS
     for run in range(first_run, first_run + BATCH_RUNS):
-        subject = Subject(
-            f"{run:032x}", f"{run:016x}", f"agent-{run % agents}", "", "genai", b"", int(ended_at * 1e9), ""
-        )
+        if run % TURNS == 0:
+            agent, is_canary = run // TURNS % agents, has_canary and chance.random() < 0.2
+            dimensions = {"environment": "prod", "release": "v2" if is_canary else "v1", "model": "model-a"}
+            dimensions["tenant"] = f"t{chance.randrange(TENANTS)}"
+            fails = 0.8 if is_canary and agent == BROKEN_AGENT else failing
+        ids = (f"{run:032x}", f"{run:016x}", f"agent-{agent}")
+        subject = Subject(*ids, "", "genai", b"", int(ended_at * 1e9), "", f"chat-{run // TURNS}", dimensions)
         for number in range(MEASUREMENTS):
-            label, reason = (Label.FAIL, "tool_loop") if chance.random() < failing else (Label.PASS, None)
+            label, reason = (Label.FAIL, "tool_loop") if chance.random() < fails else (Label.PASS, None)
             why = "get_status was called 5 times with the same arguments; the limit is 3"
             scores.append(Score(subject, f"check_{number}", f"em-00{number}@1", label, 0.0, why, reason, {}))
     return scores
 
 
-def fill(data_dir: Path, runs: int, agents: int, failing: float) -> None:
+def fill(data_dir: Path, runs: int, agents: int, failing: float, days: float) -> None:
     data_dir.mkdir()
-    chance, start = random.Random(1), time.time() - DAYS * 86400
+    chance, start = random.Random(1), time.time() - days * 86400
     with closing(Ledger(data_dir, time)) as ledger:
         for first_run in range(0, runs, BATCH_RUNS):
-            ended_at = start + (first_run + BATCH_RUNS) / runs * DAYS * 86400
+            ended_at = start + (first_run + BATCH_RUNS) / runs * days * 86400
             ledger.commit(Entry(batch(first_run, agents, failing, chance, ended_at)), [])
 
 
@@ -132,14 +148,15 @@ def report_ingest(service: Tracescore, when: str) -> None:
 @click.option("--scores", default=1_000_000, show_default=True)
 @click.option("--agents", default=20, show_default=True, help="Distinct agent names.")
 @click.option("--failing", default=0.05, show_default=True, help="The share of scores that fail.")
-def main(scores: int, agents: int, failing: float) -> None:
+@click.option("--days", default=29.0, show_default=True, help="The time over which the runs are spread.")
+def main(scores: int, agents: int, failing: float, days: float) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for with_page, title in ((False, "without"), (True, "with")):
             cost = min(write_cost(folder / f"{title}-{n}", agents, failing, with_page=with_page) for n in range(3))
             click.echo(f"{cost:8.1f} µs  CPU to record a score, {title} the page's counts and index")
-        fill(folder / "data", scores // MEASUREMENTS, agents, failing)
-        with Tracescore(folder) as service:
+        fill(folder / "data", scores // MEASUREMENTS, agents, failing, days)
+        with Tracescore(folder, config="dimensions: {tenant: app.tenant}") as service:
             for path in PATHS:
                 report_view(service, path)
             report_ingest(service, "with no reader")
