@@ -24,9 +24,15 @@ from support.processes import eventually, http
 from support.service import Tracescore
 from support.stand_in import Answer, StandIn
 from support.systems import REPOSITORY, Prometheus
-from support.telemetry import genai_trace
+from support.telemetry import Trace
 
-VARIABLES = {"$namespace": ".*", "$agent": "ops-agent", "$__rate_interval": "1m"}
+VARIABLES = {
+    "$namespace": ".*",
+    "$agent": "ops-agent",
+    "$environment": "production",
+    "$release": "v1",
+    "$__rate_interval": "1m",
+}
 PANELS = [panel for panel in dashboard()["panels"] if panel["type"] != "row"]
 
 
@@ -34,6 +40,14 @@ def judge_answer(request):
     verdict = "no verdict" if b"garble" in request.body else json.dumps({"reasoning": "Sound.", "score": 5})
     choice = {"index": 0, "message": {"role": "assistant", "content": verdict}, "finish_reason": "stop"}
     return Answer(200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
+
+
+def priced_run(answer):
+    attributes = {"deployment.environment.name": "production", "gen_ai.agent.version": "v1"}
+    trace = Trace()
+    root = trace.agent(attributes=attributes)
+    trace.chat(root, {"gen_ai.usage.cost": 0.02}, asked="Is checkout healthy?", answer=answer)
+    return trace.request()
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +62,12 @@ def busy(tmp_path_factory):
         service = stack.enter_context(Tracescore(folder, manifest=yaml.safe_dump(manifest), config=config))
         prometheus = stack.enter_context(Prometheus(folder, service.admin))
         eventually(lambda: prometheus.query("tracescore_scores_total"), 60, "the first scrape")
+        # The first run makes its release's series, and the others raise them.
+        service.send(priced_run("Checkout is healthy."))
+        eventually(lambda: prometheus.query("tracescore_run_cost_usd_count > 0"), 60, "the first run")
         for answer in ("Checkout is healthy.", "garble"):
-            service.send(genai_trace(answer).request())
+            service.send(priced_run(answer))
+        eventually(lambda: prometheus.query("tracescore_run_cost_usd_count == 3"), 60, "the other runs")
         for query in ("rate(tracescore_judge_errors_total[1m])", "rate(tracescore_judge_tokens_total[1m])"):
             eventually(lambda query=query: prometheus.query(query), 60, query)
         eventually(lambda: prometheus.query("tracescore_anchor_agreement_ratio"), 60, "the anchor check")
@@ -87,7 +105,7 @@ def test_the_dashboards_variables_find_their_values(busy):
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         url = f"http://{busy.prometheus.address}/api/v1/label/{label}/values"
         found[variable["name"]] = http.get(url, params={"match[]": filled(selector)}, timeout=10).json()["data"]
-    assert found == {"namespace": [], "agent": ["ops-agent"]}
+    assert found == {"namespace": [], "agent": ["ops-agent"], "environment": ["production"], "release": ["v1"]}
 
 
 def test_the_query_in_the_reference_gives_pass_rates(busy):
