@@ -1,6 +1,6 @@
 route:
   receiver: on-call
-  group_by: [alertname, agent]
+  group_by: [alertname, agent, environment]
   group_wait: 10s
 
 receivers:

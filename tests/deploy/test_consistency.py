@@ -27,7 +27,8 @@ def test_an_alert_links_to_its_entry_and_is_listed_as_it_is(name):
 def test_every_recorded_series_that_is_named_is_recorded_or_a_threshold():
     files = [RULES, DASHBOARD, COMPOSE / "objectives.yaml", CHART / "templates" / "prometheusrule.yaml"]
     text = "".join(path.read_text() for path in [*files, DOCS / "alerts.md"])
-    thresholds = {"tracescore:objective", "tracescore:minimum_scores", "tracescore:minimum_agreement"}
+    settings = ("objective", "minimum_scores", "minimum_agreement", "paging_environment")
+    thresholds = {f"tracescore:{name}" for name in settings}
     assert set(re.findall(r"\b(?:\w+:tracescore_\w+:\w+|tracescore:[a-z][\w:]+)", text)) == {
         *rules("record"),
         *thresholds,

@@ -85,6 +85,10 @@ prometheusRule:
   labels: {}
   # Where your copy of docs/alerts.md can be read.
   runbookUrl: ""
+  # Where people open tracescore's page, for the links in alerts. By default http://localhost:9464, a port-forward.
+  pageUrl: ""
+  # Such as [production]. With none, every environment alerts. Runs that name no environment always do.
+  pagingEnvironments: []
   # Such as {agent: ops-agent, name: approval_first, passRate: 0.99}. Leave out `agent` or `name` to mean any.
   objectives: []
   # Also `minimumScores` and `minimumAgreement`; docs/alerts.md gives their defaults.
@@ -94,5 +98,7 @@ networkPolicy:
   # Peers that may send spans, and peers that may reach the metrics and the page. An empty list admits nobody.
   otlpFrom: [{podSelector: {}}]
   adminFrom: [{podSelector: {}}]
+  # More peers for that same port: the Argo Rollouts or Flagger controller, which asks how a canary compares.
+  rolloutsFrom: []
   # Egress rules; with none, egress is not limited. Remember DNS, the destinations and the judges.
   egress: []

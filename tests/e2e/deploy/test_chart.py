@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from support.alert_stories import Story, counter, gauge
+from support.alert_stories import BAD, UP, Story, counter, gauge, scores
 from support.cache import run
 from support.deploy_files import CHART, RULES, code_blocks, example, read_yaml, write_anchors
 from support.processes import eventually, http
@@ -151,11 +151,30 @@ def test_thresholds_in_the_values_change_which_alerts_fire(cluster, tmp_path):
     fires = {("ops", "cost"): False, ("ops", "safety"): True, ("lenient", "safety"): False, ("lenient", "cost"): True}
     for (agent, name), expected in fires.items():
         half = [
-            counter("tracescore_scores_total", (90, 4), agent=agent, name=name, label=label)
+            counter("tracescore_scores_total", (90, 400), agent=agent, name=name, label=label)
             for label in ("pass", "fail")
         ]
         story = Story(gauge("up", (90, 1), job="tracescore"), *half)
         story.only(90, *["TracescorePassRateBelowObjective"] * expected).check(tmp_path, [tmp_path / "rules.yaml"])
+
+
+def test_the_values_choose_the_environments_that_page_and_where_alerts_link(cluster, tmp_path):
+    values = {"enabled": True, "pagingEnvironments": ["prod-eu", "prod-us"], "pageUrl": "https://scores.example.com/"}
+    install(cluster, prometheusRule=values)
+    rendered = yaml.safe_dump(cluster.get("prometheusrule", "tracescore")["spec"])
+    (tmp_path / "rules.yaml").write_text(rendered)
+    assert "https://scores.example.com/changes?agent=" in rendered
+    assert "localhost" not in rendered
+    for environment, pages in (("prod-us", True), ("staging", False)):
+        story = Story(UP, *scores((90, BAD), environment=environment))
+        story.only(90, *["TracescorePassRateBelowObjective"] * pages).check(tmp_path, [tmp_path / "rules.yaml"])
+
+
+def test_a_rollout_controller_is_admitted_beside_the_other_peers(cluster):
+    cluster.must(f"{INSTALL} --values -", stdin=example("rollouts.md", "network.yaml"))
+    _, admin = cluster.get("networkpolicy", "tracescore")["spec"]["ingress"]
+    controller = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "argo-rollouts"}}}
+    assert admin == {"ports": [{"port": 9464, "protocol": "TCP"}], "from": [{"podSelector": {}}, controller]}
 
 
 def test_a_change_of_config_restarts_the_pod_and_a_change_of_manifest_does_not(cluster):

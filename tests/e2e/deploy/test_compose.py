@@ -13,6 +13,7 @@ from support.conda import conda_environment
 from support.deploy_files import COMPOSE
 from support.processes import Server, eventually, http
 from support.systems import GO, Jaeger
+from support.telemetry import genai_trace
 from tracescore import __version__
 
 
@@ -139,6 +140,32 @@ def test_an_agent_that_turns_bad_reaches_the_webhook(host, image, services, stac
     assert value_of(host, 'measurement:tracescore_pass_rate:objective{name="approval_first"}') == 0.99
     eventually(lambda: "evaluate approval_first" in [span["operationName"] for span in jaeger.spans(trace_id)], 60)
     assert service.terminate() == 0
+
+
+def test_production_pages_and_staging_does_not(host, services, stack, stand_in):
+    mount(host, services["tracescore"])
+    stack.enter_context(host.tracescore(services["tracescore"]["environment"]))
+    stack.enter_context(alertmanager(host, services["alertmanager"], stand_in.url))
+    server = prometheus(host, services["prometheus"])
+    objectives = host.path("/etc/prometheus/objectives.yaml")
+    objectives.write_text(objectives.read_text().replace("# - {record", "- {record"))
+    stack.enter_context(server)
+    eventually(lambda: value_of(host, "sum(tracescore_scores_total)") == 0, 60, "the first scrape")
+
+    for environment in ("staging", "production"):
+        for _ in range(30):
+            trace = genai_trace(tools=["restart_service"], attributes={"deployment.environment.name": environment})
+            body, headers = trace.request().SerializeToString(), {"Content-Type": "application/x-protobuf"}
+            http.post(host.url(14318, "/v1/traces"), body, headers=headers, timeout=10).raise_for_status()
+        below = f'measurement:tracescore_pass_rate:below_objective{{environment="{environment}"}}'
+        eventually(lambda below=below: value_of(host, below) == 0, 60, f"the fall in {environment}")
+
+    [alert] = eventually(lambda: pass_rate_alerts(stand_in), 90, "the alert")
+    assert (alert["labels"]["environment"], alert["labels"]["severity"]) == ("production", "critical")
+    assert value_of(host, 'ALERTS{environment="staging"}') is None
+    link = alert["annotations"]["changes_url"]
+    assert link == "http://localhost:9464/changes?agent=ops-agent&environment=production"
+    assert http.get(host.url(9464, link.removeprefix("http://localhost:9464")), timeout=10).status_code == 200
 
 
 def pass_rate_alerts(webhook):

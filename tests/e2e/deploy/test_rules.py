@@ -2,38 +2,24 @@
 
 import pytest
 
-from support.alert_stories import DAY, HOUR, Story, counter, gauge, promtool
+from support.alert_stories import (
+    BAD,
+    DAY,
+    GOOD,
+    HOUR,
+    MEASUREMENT,
+    NONE,
+    POD,
+    UP,
+    UP_FOR_DAYS,
+    Story,
+    anchors,
+    counter,
+    gauge,
+    promtool,
+    scores,
+)
 from support.deploy_files import RULES, rules
-
-MEASUREMENT = {"agent": "ops", "name": "outcome", "version": "em-1@1"}
-POD = {"job": "tracescore", "instance": "pod"}
-GOOD, BAD, NONE = {"pass": 120}, {"pass": 60, "fail": 60}, {}
-UP = gauge("up", (8 * HOUR, 1), **POD)
-UP_FOR_DAYS = gauge("up", (9 * DAY, 1), **POD)
-
-
-def scores(*phases, **labels):
-    """Each phase is (minutes, scores an hour by label)."""
-    return [
-        counter(
-            "tracescore_scores_total",
-            *[(minutes, hourly.get(label, 0)) for minutes, hourly in phases],
-            **POD | MEASUREMENT | labels,
-            label=label,
-        )
-        for label in ("pass", "fail", "skip", "error")
-    ]
-
-
-def anchors(*, agreement=((360, 1),), false_passes=((360, 0),), undecided=0, checks=6):
-    """Checked once an hour, `checks` times."""
-    times = [(HOUR, min(hour, checks - 1) * 3600) for hour in range(6)]
-    return [
-        gauge("tracescore_anchor_agreement_ratio", *agreement, **POD, agent="ops"),
-        gauge("tracescore_anchor_critical_false_passes", *false_passes, **POD, agent="ops"),
-        gauge("tracescore_anchor_undecided", (360, undecided), **POD, agent="ops"),
-        gauge("tracescore_anchor_last_check_timestamp_seconds", *times, **POD, agent="ops"),
-    ]
 
 
 def trouble(normal, wrong, before=120):
@@ -45,7 +31,7 @@ FALL = scores(*trouble(GOOD, BAD))
 HALF = "ops passed outcome (em-1@1) in 50% of the last hour's runs"
 LIVES = {
     # alert: its series, the minute at which trouble starts, one at which it is pending, what it says, its labels
-    "TracescorePassRateBelowObjective": ([UP, *FALL], 120, 135, f"{HALF}.", MEASUREMENT),
+    "TracescorePassRateBelowObjective": ([UP, *FALL], 120, 145, f"{HALF}.", MEASUREMENT),
     "TracescorePassRateBelowLastWeek": (
         [UP_FOR_DAYS, *scores(*trouble({"pass": 1000}, {"pass": 920, "fail": 80}, before=DAY + 120))],
         DAY + 120,
@@ -53,11 +39,11 @@ LIVES = {
         "ops passed outcome (em-1@1) in 92% of the last hour's runs, which is less than chance explains.",
         MEASUREMENT,
     ),
-    "TracescoreAgentRegressed": ([UP, *FALL, *anchors()], 120, 135, f"{HALF}.", MEASUREMENT),
+    "TracescoreAgentRegressed": ([UP, *FALL, *anchors()], 120, 145, f"{HALF}.", MEASUREMENT),
     "TracescoreEvaluatorDrifted": (
-        [UP, *FALL, *anchors(agreement=[(135, 1), (105, 0.6), (120, 1)])],
+        [UP, *FALL, *anchors(agreement=[(145, 1), (95, 0.6), (120, 1)])],
         120,
-        140,
+        150,
         "outcome (em-1@1) passed 50% of the last hour's runs of ops, but that rate cannot be trusted.",
         MEASUREMENT,
     ),
@@ -71,14 +57,14 @@ LIVES = {
     "TracescoreSkipsRising": (
         [UP, *scores(*trouble(GOOD, {"pass": 60, "skip": 60}))],
         120,
-        150,
+        165,
         "outcome (em-1@1) skipped 50% of the last hour's runs of ops.",
         MEASUREMENT,
     ),
     "TracescoreErrorsRising": (
         [UP, *scores(*trouble(GOOD, {"pass": 90, "error": 30}))],
         120,
-        140,
+        155,
         "outcome (em-1@1) gave an error for 25% of the last hour's runs of ops.",
         MEASUREMENT,
     ),
@@ -180,6 +166,9 @@ def test_an_alert_is_quiet_then_pending_then_fires_then_recovers(tmp_path, alert
         pytest.param({"fail": 3}, id="three failed runs"),
         pytest.param({"skip": 3, "error": 3}, id="three skips and errors"),
         pytest.param({"pass": 108, "fail": 12}, id="exactly the objective"),
+        pytest.param({"pass": 25, "fail": 5}, id="below the objective within chance"),
+        pytest.param({"pass": 28, "error": 2}, id="two errors in thirty"),
+        pytest.param({"pass": 22, "skip": 8}, id="eight skips in thirty"),
         pytest.param({"pass": 100, "skip": 15, "error": 4}, id="skips and errors are not failures"),
     ],
 )
@@ -192,13 +181,15 @@ def test_these_page_nobody(tmp_path, hourly):
     [
         pytest.param({"pass": 5000}, {"pass": 23, "fail": 2}, id="two failures after a perfect week"),
         pytest.param({"pass": 99_000, "fail": 1000}, {"pass": 98_000, "fail": 2000}, id="significant but small"),
-        pytest.param({"pass": 3}, {"pass": 920, "fail": 80}, id="too little history"),
+        pytest.param({"pass": 2}, {"pass": 920, "fail": 80}, id="too little history"),
         pytest.param({"pass": 60, "skip": 60}, {"pass": 55, "skip": 65}, id="as many skips as usual"),
+        pytest.param({"pass": 15, "skip": 15}, {"pass": 7, "skip": 23}, id="more skips within chance"),
+        pytest.param({"pass": 29, "fail": 1}, {"pass": 23, "fail": 7}, id="one unlucky hour"),
         pytest.param({"pass": 3}, NONE, id="a rare agent rests"),
     ],
 )
 def test_these_changes_from_last_week_page_nobody(tmp_path, usual, now):
-    Story(UP_FOR_DAYS, *scores((DAY, usual), (120, now))).quiet(DAY + 120).check(tmp_path, every="1h")
+    Story(UP_FOR_DAYS, *scores((DAY + 300, usual), (120, now))).quiet(DAY + 420).check(tmp_path, every="1h")
 
 
 def test_a_stricter_version_is_not_compared_with_the_old_one(tmp_path):
@@ -207,7 +198,11 @@ def test_a_stricter_version_is_not_compared_with_the_old_one(tmp_path):
     Story(UP_FOR_DAYS, *old, *new).quiet(DAY + 240).check(tmp_path, every="1h")
 
 
-@pytest.mark.parametrize("other", [{"version": "em-1@2"}, {"namespace": "staging"}, {"agent": "billing"}], ids=str)
+@pytest.mark.parametrize(
+    "other",
+    [{"version": "em-1@2"}, {"namespace": "staging"}, {"environment": "staging"}, {"agent": "billing"}],
+    ids=str,
+)
 def test_a_busy_neighbour_does_not_hide_a_fall(tmp_path, other):
     story = Story(UP, *FALL, *scores((360, {"pass": 10_000}), **other))
     story.says(240, "TracescorePassRateBelowObjective", f"{HALF}.", **MEASUREMENT).check(tmp_path)

@@ -16,7 +16,7 @@ spec:
     - ports: [{port: 14317}, {port: 14318}]
       from: {{- toYaml . | nindent 8 }}
     {{- end }}
-    {{- with $values.adminFrom }}
+    {{- with concat ($values.adminFrom | default list) ($values.rolloutsFrom | default list) }}
     - ports: [{port: 9464}]
       from: {{- toYaml . | nindent 8 }}
     {{- end }}

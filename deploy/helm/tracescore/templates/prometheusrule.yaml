@@ -4,7 +4,13 @@
 {{- with $values.runbookUrl -}}
   {{- $rules = replace "runbook_url: docs/alerts.md" (printf "runbook_url: %s" .) $rules -}}
 {{- end -}}
+{{- with $values.pageUrl -}}
+  {{- $rules = replace "http://localhost:9464" (trimSuffix "/" .) $rules -}}
+{{- end -}}
 {{- $thresholds := list -}}
+{{- range $values.pagingEnvironments -}}
+  {{- $thresholds = append $thresholds (dict "record" "tracescore:paging_environment" "expr" "vector(1)" "labels" (dict "environment" .)) -}}
+{{- end -}}
 {{- range $values.objectives -}}
   {{- $thresholds = append $thresholds (dict "record" "tracescore:objective" "expr" (printf "vector(%v)" .passRate) "labels" (omit . "passRate")) -}}
 {{- end -}}
