@@ -24,7 +24,8 @@ spec:
       failureCondition: result == "worse"
       failureLimit: 0
       # `undecided` meets neither condition. Keep asking for a day, then pause for a person.
-      inconclusiveLimit: 1440
+      count: 1440
+      inconclusiveLimit: 1439
       # Errors are retried every 10 s, so this outlasts a restart and aborts after five minutes.
       consecutiveErrorLimit: 30
       provider:

@@ -77,7 +77,7 @@ def test_a_wrong_token_promotes_nothing(service):
 
 
 def test_the_analysis_ends_well_only_on_a_success():
-    """With a `count`, Argo would stop asking; without the success limit, it would then pass an undecided canary."""
+    """Argo refuses a step with no `count`. Without the success limit, it passes one that reaches its count."""
     [metric] = TEMPLATE["metrics"]
-    assert (metric.get("count"), metric["consecutiveSuccessLimit"], metric["failureLimit"]) == (None, 1, 0)
-    assert metric["inconclusiveLimit"] > 0
+    assert (metric["consecutiveSuccessLimit"], metric["failureLimit"]) == (1, 0)
+    assert 0 < metric["inconclusiveLimit"] < metric["count"]
