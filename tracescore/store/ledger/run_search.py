@@ -36,7 +36,8 @@ class RunSearch(TableStore):
         trace_id = RUNS.c.trace_id
         matches = [trace_id == digits.zfill(TRACE_DIGITS)]
         if len(digits) >= SHORTEST_PREFIX:
-            matches.append(trace_id.between(digits, digits.ljust(TRACE_DIGITS, "f")))
+            # PostgreSQL refuses the COLLATE that SQLAlchemy writes into a BETWEEN.
+            matches.append((trace_id >= digits) & (trace_id <= digits.ljust(TRACE_DIGITS, "f")))
         query = select(trace_id, func.min(RUNS.c.agent), func.min(RUNS.c.counted_at)).where(or_(*matches))
         with self._database.reading() as transaction:
             rows = transaction.rows(query.group_by(trace_id).order_by(trace_id).limit(limit))
