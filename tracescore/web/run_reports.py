@@ -118,4 +118,4 @@ class RunReports:
         run = self._ledger.kept_runs.get(recorded.trace_id, recorded.span_id) if recorded.is_kept else None
         if isinstance(run, Conversation):
             return run.turns[-1]
-        return run and Turn.of(run)
+        return Turn.of(run) if run else None
