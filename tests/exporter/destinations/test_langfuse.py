@@ -71,7 +71,7 @@ def test_a_score_is_a_number_on_the_root_observation(langfuse, destination, stan
         "dataType": "NUMERIC",
         "value": 0.0,
         "comment": "why",
-        "metadata": {"label": "fail", "version": "em-1@1", "agent": "ops-agent"},
+        "metadata": {"label": "fail", "version": "em-1@1", "agent": "ops-agent", "dimension_model": "small-model"},
     }
 
 

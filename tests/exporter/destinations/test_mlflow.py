@@ -59,7 +59,7 @@ def test_a_score_is_feedback_on_the_root_span(mlflow, destination):
             "source": {"source_type": "CODE", "source_id": "tracescore/em-1@1"},
             "feedback": {"value": 0.0},
             "rationale": "why",
-            "metadata": {"label": "fail", "version": "em-1@1", "agent": "ops-agent"},
+            "metadata": {"label": "fail", "version": "em-1@1", "agent": "ops-agent", "dimension_model": "small-model"},
             "create_time": "2027-01-15T08:16:40.000Z",
             "last_update_time": "2027-01-15T08:16:40.000Z",
             "valid": True,

@@ -51,7 +51,14 @@ def test_a_score_annotates_the_root_span(phoenix, destination, stand_in):
             "identifier": "tracescore/em-1@1",
             "annotator_kind": "CODE",
             "result": {"label": "fail", "score": 0.0, "explanation": "why"},
-            "metadata": {"label": "fail", "version": "em-1@1", "reason": "crashed", "agent": "ops-agent", "calls": "3"},
+            "metadata": {
+                "label": "fail",
+                "version": "em-1@1",
+                "reason": "crashed",
+                "agent": "ops-agent",
+                "dimension_model": "small-model",
+                "calls": "3",
+            },
         }
     ]
 
