@@ -169,6 +169,51 @@ def test_a_case_may_delegate(gate, named, agent):
     assert outcome(gate) == ("hold", {("over_budget", None)})
 
 
+@pytest.mark.parametrize("named", ["caller", "both", "around"])
+def test_a_delegate_that_the_manifest_is_for_is_scored_as_a_run_of_its_own(gate, named):
+    configure(gate, agent="*")
+    gate.measure(*BOTH, name="safety", scorer="tool_policy", rules=[{"tool": "wipe", "forbid": True}])
+    gate.config["critical"] = ["safety"]
+    releases(gate, *handing_over("one", "read", named=named))
+    assert outcome(gate) == ("promote", set())
+    gate.config["candidate"]["release"] = "next"
+    caller, billing = handing_over("one", "wipe", named=named)
+    gate.outputs("candidate", caller, billing)
+    assert ("critical_regression", "one") in outcome(gate)[1]
+    assert candidate_row(gate, "safety")["span_id"] == billing.root.span_id.hex()
+    assert "The delegate billing: " in (gate.out / "report.html").read_text()
+
+
+@pytest.mark.parametrize("conversation_id", [None, "one"])
+def test_a_renamed_agents_run_that_names_no_case_holds_the_release(gate, conversation_id):
+    gate.outputs("candidate", *talk("one", "verify"), turn(conversation_id, 1, "refund", agent="support-v2"))
+    assert outcome(gate) == ("hold", {("missing_case", None)})
+
+
+def test_a_renamed_agents_turn_is_not_left_out_of_its_case(gate):
+    renamed = turn("one", 1, "refund", agent="support-v2", attributes={CASE: "one"})
+    gate.outputs("candidate", *talk("one", ""), renamed)
+    assert outcome(gate) == ("hold", {("unsupported_trace_type", "one")})
+
+
+def test_a_renamed_agents_run_beside_the_cases_own_holds_the_release(gate):
+    test, runs = Trace("support"), [turn(None, 0, "verify"), turn(None, 1, "refund", agent="support-v2")]
+    around = test.span("test", attributes={CASE: "one"}, start=0, end=40)
+    for each in runs:
+        each.root.parent_span_id = around.span_id
+        for span in each.spans:
+            span.trace_id = test.id
+    gate.outputs("candidate", test, *runs)
+    assert outcome(gate) == ("hold", {("unsupported_trace_type", "one")})
+
+
+def test_the_case_may_be_the_delegate_of_another_agent(gate):
+    configure(gate, agent="billing")
+    gate.outputs("anchors", *handing_over("good", "verify"), *handing_over("bad", "refund"))
+    releases(gate, *handing_over("one", "verify"))
+    assert outcome(gate) == ("promote", set())
+
+
 def test_a_note_tells_of_delegates_that_no_measurement_sees(gate):
     releases(gate, *handing_over("one", "refund"))
     assert any("1 run of another agent" in note for note in gate.decide()["notes"])

@@ -42,11 +42,13 @@ class CaseRuns:
     """In order, each with its history and delegates. Empty for a conversation that was frozen without its turns."""
     conversations: Sequence[Conversation] = ()
     """For `scope: conversation`. There is one for each agent that took turns in it."""
+    delegates: Sequence[Run] = ()
+    """Runs under the turns that this manifest is for too, unless it counts their calls as the turns' own."""
 
     @property
     def runs(self) -> list[Run]:
         """All that is scored."""
-        return [*self.turns, *self.conversations]
+        return [*self.turns, *self.conversations, *self.delegates]
 
     @property
     def tool_call_count(self) -> int:
@@ -79,13 +81,13 @@ class Cases:
                 names_by_id[self._conversation_id(run)].add(name)
 
         self.unnamed = 0
-        """How many of the agent's runs belong to no case, and so cannot be paired."""
+        """How many runs belong to no case, and so cannot be paired. Another agent's may be this one's, renamed."""
         for trace in traces:
-            for run in (run for run in trace.runs if run not in taken and run not in inner and self._has_manifest(run)):
-                conversation_id = self._conversation_id(run)
+            for run in (run for run in trace.runs if run not in taken and run not in inner):
+                conversation_id = self._conversation_id(run) if self._has_manifest(run) else None
                 if conversation_id and len(names := names_by_id[conversation_id]) == 1:
                     named[next(iter(names))].append(run)
-                elif not trace.names:
+                elif not trace.names and not self._only_hands_over(run):
                     self.unnamed += 1
 
         self.by_name = {name: self._case(name, founds) for name, founds in named.items()}
@@ -112,10 +114,10 @@ class Cases:
             yield trace.names[0], _SEVERAL_RUNS
 
     def _outermost(self, runs: Sequence[Run]) -> list[Run]:
-        """The agent's own, among these and their delegates, less those that it delegated to. Else the first."""
-        own = [each for run in runs for each in (run, *_below(run)) if self._has_manifest(each)]
-        inner = {delegate for run in own for delegate in _below(run)}
-        return [run for run in dict.fromkeys(own) if run not in inner] or [runs[0]]
+        """Of these and their delegates. Another agent's run gives way only to one of this agent's below it."""
+        kept = [each for run in runs for each in (run, *_below(run)) if not self._only_hands_over(each)]
+        inner = {delegate for run in kept for delegate in _below(run)}
+        return [run for run in dict.fromkeys(kept) if run not in inner] or [runs[0]]
 
     def _case(self, name: str, founds: Sequence[Run | Defect]) -> CaseRuns | Defect:
         runs = sorted(
@@ -126,10 +128,11 @@ class Cases:
             raise RepeatedCase(name)
         if defects:
             return defects[0]
-        manifest = next(filter(None, map(self._manifests.for_run, runs)), None)
-        if manifest is None:
-            agent = storable(runs[0].agent or "", 100)
+        if stranger := next((run for run in runs if not self._has_manifest(run)), None):
+            agent = storable(stranger.agent or "", 100)
             return Defect("unsupported_trace_type", f"no manifest is for its agent '{agent}'")
+        manifest = self._manifests.for_run(runs[0])
+        assert manifest
         linked = [each for run in runs if self._manifests.for_run(run) is manifest for each in self._linked[_key(run)]]
         turns = [run for run in linked if not isinstance(run, Conversation)]
         if _starts_over(turns):
@@ -138,7 +141,17 @@ class Cases:
             return Defect("unsupported_trace_type", "it was frozen without its turns, for `scope: conversation` alone")
         # A conversation that resumed was scored again, and may have been frozen both times.
         whole = {run.agent: run for run in linked if isinstance(run, Conversation)}
-        return CaseRuns(manifest, turns, list(whole.values()))
+        return CaseRuns(manifest, turns, list(whole.values()), self._delegates_to_score(runs, manifest))
+
+    def _delegates_to_score(self, runs: Sequence[Run], manifest: Manifest) -> list[Run]:
+        if manifest.include_delegates:
+            return []
+        below = (each for run in runs for each in _below(run) if self._manifests.for_run(each) is manifest)
+        return [linked for each in below for linked in self._linked[_key(each)]]
+
+    def _only_hands_over(self, run: Run) -> bool:
+        """Whether it is another agent's, which delegates to this one."""
+        return not self._has_manifest(run) and any(map(self._has_manifest, _below(run)))
 
     def _has_manifest(self, run: Run) -> bool:
         return self._manifests.for_run(run) is not None

@@ -60,6 +60,8 @@ class Scoring(NamedTuple):
     """In a case of several turns, the one that decided, from 1. None if they all pass alike."""
     other_reasons: tuple[str, ...] = ()
     """Why other turns failed."""
+    delegate: int | None = None
+    """If one of the case's delegates decided, its index among them."""
 
     @property
     def in_turn(self) -> str:

@@ -1,7 +1,8 @@
 """The service's scores in the gate's terms, where every measurement is accounted for and none is silently absent."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
+from tracescore.common.text import storable
 from tracescore.core.run import Run
 from tracescore.core.run.conversation import Conversation
 from tracescore.core.score import Kind, Label, Scope, Score
@@ -25,7 +26,7 @@ _WORST_FIRST = (Label.FAIL, Label.ERROR, Label.SKIP, Label.PASS)
 
 def case_scorings(
     case: CaseRuns,
-    scores: Iterable[Sequence[Score]],
+    scores: Sequence[Sequence[Score]],
     critical: Set[str],
     tools: Set[str],
     anchor: Anchor | None = None,
@@ -34,10 +35,13 @@ def case_scorings(
     dimensions = anchor.critical_dimensions if anchor else ()
     critical = {*critical, *dimensions}
     found: dict[str, list[Scoring]] = {}
-    for number, (run, its_scores) in enumerate(zip(case.runs, scores, strict=True), 1):
+    own = [*case.turns, *case.conversations]
+    for number, (run, its_scores) in enumerate(zip(own, scores[: len(own)], strict=True), 1):
         turn = number if len(case.turns) > 1 and not isinstance(run, Conversation) else None
         for name, scoring in run_scorings(run, case.manifest, its_scores, critical, tools).items():
             found.setdefault(name, []).append(scoring._replace(turn=turn))
+    for name, fault in _faults_of_delegates(case, scores[len(own) :], critical, tools):
+        found.setdefault(name, []).append(fault)
     scorings: dict[str, Scoring] = {}
     for measurement in case.manifest.measurements:
         name = measurement.name
@@ -80,6 +84,17 @@ def unless_nothing_measured(scorings: Scorings, manifest: Manifest) -> Scorings:
 def all_skipped(manifest: Manifest, defect: Defect) -> Scorings:
     skip = Scoring(Label.SKIP, reason=defect.code, explanation=defect.why)
     return {measurement.name: skip for measurement in manifest.measurements}
+
+
+def _faults_of_delegates(
+    case: CaseRuns, scores: Sequence[Sequence[Score]], critical: Set[str], tools: Set[str]
+) -> Iterator[tuple[str, Scoring]]:
+    """A delegate's pass is left out, so that it cannot stand in for a verdict that the case itself lacks."""
+    for index, (run, its_scores) in enumerate(zip(case.delegates, scores, strict=True)):
+        for name, scoring in run_scorings(run, case.manifest, its_scores, critical, tools).items():
+            if scoring.effective_label is not Label.PASS:
+                explanation = f"The delegate {storable(run.agent or 'with no name', 100)}: {scoring.explanation}"
+                yield name, scoring._replace(delegate=index, explanation=explanation)
 
 
 def _is_in_scope(measurement: Measurement, run: Run) -> bool:

@@ -83,10 +83,13 @@ def _rows(gate_result: GateResult) -> Iterator[Json]:
 
 
 def _ids(case: CaseRuns | Defect, scoring: Scoring) -> Json:
-    """Of the turn that decided, or else of the last."""
+    """Of the turn or delegate that decided, or else of the last."""
     if isinstance(case, Defect):
         return {}
-    run = case.turns[scoring.turn - 1] if scoring.turn else case.runs[-1]
+    if scoring.delegate is not None:
+        run = case.delegates[scoring.delegate]
+    else:
+        run = case.turns[scoring.turn - 1] if scoring.turn else (case.conversations or case.turns)[-1]
     return {"trace_id": run.trace_id, "span_id": run.span_id} | ({"turn": scoring.turn} if scoring.turn else {})
 
 
