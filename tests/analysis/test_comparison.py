@@ -32,6 +32,14 @@ def test_the_worst_measurement_decides_and_one_that_always_skips_does_not():
     assert compare([idle]).conclusion == compare([]).conclusion == "undecided"
 
 
+@pytest.mark.parametrize("baseline", [Tally(errors=50), Tally(skipped=50)])
+@pytest.mark.parametrize("candidate", [Tally(errors=9), Tally(skipped=8, errors=1)])
+def test_a_measurement_whose_scorer_is_failing_clears_nothing(baseline, candidate):
+    good = (BASELINE, Side(Tally(1800, 200)))
+
+    assert compare([good, (Side(baseline), Side(candidate))]).conclusion == "undecided"
+
+
 def test_more_measurements_widen_each_interval():
     pair = (BASELINE, Side(Tally(900, 100)))
     alone, among_five = compare([pair]).differences[0], compare([pair] * 5).differences[0]

@@ -38,7 +38,7 @@ def test_a_fall_comes_first_in_one_sentence_with_examples(client, path):
     [
         ({}, "choose a baseline and a candidate"),
         ({"baseline": "v1", "candidate": "<v2>"}, "&lt;v2&gt; against v1: worse"),
-        ({"baseline": "v1", "candidate": "v3"}, "undecided Note: no run has the release v3."),
+        ({"baseline": "v1", "candidate": "v3"}, "undecided Note: no run has the release v3 among those of ops."),
         ({"by": "name", "baseline": "unknown", "candidate": "x"}, "no run has the name x"),
         ({"baseline": "v1", "candidate": "v1"}, "the baseline and the candidate are the same"),
     ],

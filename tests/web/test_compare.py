@@ -2,6 +2,7 @@ import pytest
 
 from support.processes import http
 from support.sliced_scores import commit, sliced
+from tracescore.core.score import Label
 
 SIDES = {"agent": "OPS", "baseline": "v1", "candidate": "v2"}
 
@@ -38,10 +39,52 @@ def test_only_hours_in_which_both_ran_count_unless_there_are_none(site, ledger, 
     client = site()
     report = client.api("compare", **SIDES)
     assert (report["verdict"], report["shared_hours"], len(report["notes"])) == ("worse", 0, 1)
-    assert client.api("compare", **SIDES, since="2027-01-15T06:00")["notes"] == ["no run has the release v1"]
+    later = client.api("compare", **SIDES, since="2027-01-15T06:00")
+    assert later["notes"] == ["no run has the release v1 among those of OPS"]
 
     commit(ledger, sliced(ago(0), 50, 50, release="v1"))
     assert client.api("compare", **SIDES)["verdict"] == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("passes", "verdict", "difference"), [((400, 100), "worse", -0.17), ((970, 30), "not_worse", 0)]
+)
+@pytest.mark.parametrize("outage_hit", ["v1", "v2"])
+def test_an_outage_counts_alike_for_both_sides(site, ledger, ago, outage_hit, passes, verdict, difference):
+    """One side had nearly all of the bad hour's runs."""
+    commit(
+        ledger,
+        *(sliced(ago(1), *[500 if release == outage_hit else 1] * 2, release=release) for release in ("v1", "v2")),
+        sliced(ago(0), 970, 30, release="v1"),
+        sliced(ago(0), *passes, release="v2"),
+    )
+    report = site().api("compare", **SIDES)
+
+    assert (report["verdict"], report["shared_hours"]) == (verdict, 2)
+    assert report["measurements"][0]["difference"] == pytest.approx(difference, abs=0.005)
+
+
+def test_skips_that_grew_are_not_hidden_by_the_baselines_bad_hour(site, ledger, ago):
+    commit(ledger, sliced(ago(1), 1, skipped=500, release="v1"), sliced(ago(1), 1, release="v2"))
+    commit(ledger, sliced(ago(0), 500, release="v1"), sliced(ago(0), 400, skipped=200, release="v2"))
+
+    assert site().api("compare", **SIDES)["verdict"] == "undecided"
+
+
+def test_a_side_with_no_runs_is_noted_with_all_that_was_asked_of_it(site, ledger, ago):
+    commit(ledger, sliced(ago(0), 1, release="v1", environment="prod"))
+    notes = site().api("compare", **SIDES, environment="production")["notes"]
+
+    assert notes[0] == "no run has the release v1 among those of OPS with the environment production"
+
+
+def test_a_measurement_that_judged_nothing_is_noted(site, ledger, ago):
+    skips = {"name": "tone", "label": Label.SKIP}
+    for release in ("v1", "v2"):
+        commit(ledger, sliced(ago(0), 400, release=release), sliced(ago(0), 5, release=release, score=skips))
+    report = site().api("compare", **SIDES)
+
+    assert (report["verdict"], report["notes"]) == ("not_worse", ["tone has no pass or fail on either side"])
 
 
 def test_versions_are_kept_apart_and_only_a_replaced_one_is_left_out(site, ledger, ago):

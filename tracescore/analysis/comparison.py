@@ -1,6 +1,6 @@
 """Whether a candidate's pass rates are worse than a baseline's, in a way that may be asked every minute."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from math import log, sqrt
 from typing import NamedTuple
@@ -25,19 +25,28 @@ class Side(NamedTuple):
 
     tally: Tally
     design_effect: float = 1.0
+    by_hour: Mapping[int, Tally] = {}
 
-    @property
-    def effective_size(self) -> float:
-        return self.tally.decided / self.design_effect
+
+_Hours = list[tuple[float, Tally]]
+"""The weight and the scores of each."""
+
+
+class _Sample(NamedTuple):
+    """A pass rate, and how many independent scores it is worth."""
+
+    rate: float
+    size: float
 
 
 class Difference(NamedTuple):
     """The candidate's pass rate less the baseline's."""
 
+    estimate: float | None
     low: float
     high: float
     conclusion: Conclusion | None
-    """None for a measurement that has no pass or fail on either side, and so holds nothing up."""
+    """None for a measurement that has only skips on both sides, and so holds nothing up."""
 
 
 class Comparison(NamedTuple):
@@ -57,23 +66,54 @@ def compare(measurements: Sequence[tuple[Side, Side]], margin: float = MARGIN) -
 
 
 def _difference(baseline: Side, candidate: Side, error_rate: float, margin: float) -> Difference:
-    hides_more = candidate.tally.undecided_share - baseline.tally.undecided_share > margin
+    hides_more = _growth_of_undecided(baseline, candidate) > margin
     if not baseline.tally.decided or not candidate.tally.decided:
-        idle = not baseline.tally.decided and not candidate.tally.decided and not hides_more
-        return Difference(-1.0, 1.0, None if idle else Conclusion.UNDECIDED)
-    (old_rate, old_variance), (new_rate, new_variance) = _estimate(baseline), _estimate(candidate)
-    size = min(baseline.effective_size, candidate.effective_size)
-    radius = sqrt(old_variance + new_variance) * _standard_errors(size, error_rate)
+        only_skips = all(side.tally.skipped == sum(side.tally) for side in (baseline, candidate))
+        return Difference(None, -1.0, 1.0, None if only_skips and not hides_more else Conclusion.UNDECIDED)
+    old_hours, new_hours = _weighted_hours(baseline, candidate, lambda tally: tally.decided)
+    old, new = _sample(old_hours, baseline.design_effect), _sample(new_hours, candidate.design_effect)
+    (old_rate, old_variance), (new_rate, new_variance) = _padded(old), _padded(new)
+    radius = sqrt(old_variance + new_variance) * _standard_errors(min(old.size, new.size), error_rate)
     low, high = max(new_rate - old_rate - radius, -1.0), min(new_rate - old_rate + radius, 1.0)
     if high < 0:
-        return Difference(low, high, Conclusion.WORSE)
-    return Difference(low, high, Conclusion.NOT_WORSE if low > -margin and not hides_more else Conclusion.UNDECIDED)
+        return Difference(new.rate - old.rate, low, high, Conclusion.WORSE)
+    cleared = low > -margin and not hides_more
+    return Difference(new.rate - old.rate, low, high, Conclusion.NOT_WORSE if cleared else Conclusion.UNDECIDED)
 
 
-def _estimate(side: Side) -> tuple[float, float]:
+def _weighted_hours(baseline: Side, candidate: Side, count: Callable[[Tally], int]) -> tuple[_Hours, _Hours]:
+    """Each hour has one weight for both sides, Mantel and Haenszel's. With no hour in common, all is one hour.
+
+    Otherwise an outage that ended as the canary began would count against the baseline alone.
+    """
+    old_hours, new_hours = _Hours(), _Hours()
+    for hour, old in baseline.by_hour.items():
+        if count(old) and count(new := candidate.by_hour.get(hour, Tally())):
+            weight = count(old) * count(new) / (count(old) + count(new))
+            old_hours.append((weight, old))
+            new_hours.append((weight, new))
+    return old_hours or [(1.0, baseline.tally)], new_hours or [(1.0, candidate.tally)]
+
+
+def _mean(hours: _Hours, share: Callable[[Tally], float]) -> float:
+    return sum(weight * share(tally) for weight, tally in hours) / sum(weight for weight, _ in hours)
+
+
+def _growth_of_undecided(baseline: Side, candidate: Side) -> float:
+    sides = _weighted_hours(baseline, candidate, sum)
+    old, new = (_mean(hours, lambda tally: tally.undecided_share) for hours in sides)
+    return new - old
+
+
+def _sample(hours: _Hours, design_effect: float) -> _Sample:
+    size = sum(weight for weight, _ in hours) ** 2 / sum(weight**2 / tally.decided for weight, tally in hours)
+    return _Sample(_mean(hours, lambda tally: tally.passed / tally.decided), size / design_effect)
+
+
+def _padded(sample: _Sample) -> tuple[float, float]:
     """A rate and its variance. One pass and one fail are added, so that a few equal scores do not look certain."""
-    size = side.effective_size + 2
-    rate = (side.tally.passed / side.design_effect + 1) / size
+    size = sample.size + 2
+    rate = (sample.rate * sample.size + 1) / size
     return rate, rate * (1 - rate) / size
 
 

@@ -1,14 +1,11 @@
 """What may be asked of `changes` and `compare`."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from tracescore.analysis.comparison import MARGIN, Conclusion
-from tracescore.web.queries import DimensionValue, SlicedQuery, Text, WindowName
-
-_Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
+from tracescore.web.queries import DimensionValue, Moment, SlicedQuery, Text, WindowName
 
 
 class ChangesQuery(SlicedQuery):
@@ -24,7 +21,7 @@ class CompareQuery(SlicedQuery):
     candidate: DimensionValue
     margin: float = Field(MARGIN, gt=0, lt=1)
     window: WindowName = "24h"
-    since: _Time | None = None
+    since: Moment | None = None
     """In place of the window's start."""
     measurements: Text | None = None
     """Names, with commas between."""

@@ -48,11 +48,12 @@ class Comparisons:
         pairs = [(baseline.get(key, _NO_SCORES), candidate.get(key, _NO_SCORES)) for key in keys]
         verdict, differences = compare(pairs, query.margin)
         # One that was asked for by name cannot be passed over for having only skips, or no scores.
-        judged = {key[1] for key, difference in zip(keys, differences, strict=True) if difference.conclusion}
+        judged = {key[1] for key, pair in zip(keys, pairs, strict=True) if any(side.tally.decided for side in pair)}
         missing = [name for name in query.names if name not in judged]
-        notes = [f"no run has the {query.by} {side.dimensions[query.by]}" for side in (old, new) if not side.counts]
+        notes = [_no_runs_note(query, side.dimensions[query.by]) for side in (old, new) if not side.counts]
         if old.counts and new.counts:
-            notes += [f"{name} has no pass or fail on either side" for name in missing]
+            unjudged = sorted({key[1] for key in keys}.union(missing) - judged)
+            notes += [f"{name} has no pass or fail on either side" for name in unjudged]
             notes += [] if shared else ["the two never ran in the same hour, so the traffic may differ too"]
         return {
             "verdict": Conclusion.UNDECIDED if missing and verdict is Conclusion.NOT_WORSE else verdict,
@@ -90,7 +91,16 @@ class Comparisons:
         runs = {agent: max(map(sum, tallies.values())) for agent, _, _ in tallies}
         names = {name for _, name, _ in tallies}
         outcomes = self._sample.outcomes(runs, names, min(hours), max(hours) + HOUR, traffic.dimensions)
-        return {key: Side(tally, design_effect(outcomes.get(key, ()))) for key, tally in tallies.items()}
+        return {
+            key: Side(tally, design_effect(outcomes.get(key, ())), traffic.counts[key])
+            for key, tally in tallies.items()
+        }
+
+
+def _no_runs_note(query: CompareQuery, value: str) -> str:
+    """The agent or a filter is as likely to be misspelt as the value."""
+    filters = " and ".join(f"the {name} {wanted}" for name, wanted in query.dimensions.items())
+    return f"no run has the {query.by} {value} among those of {query.agent}" + (f" with {filters}" if filters else "")
 
 
 def _is_replaced(key: SeriesKey, old: _Traffic, new: _Traffic) -> bool:
@@ -100,13 +110,12 @@ def _is_replaced(key: SeriesKey, old: _Traffic, new: _Traffic) -> bool:
 
 
 def _measurement(key: SeriesKey, baseline: Side, candidate: Side, difference: Difference) -> Document:
-    old, new = baseline.tally.rate, candidate.tally.rate
     return {
         "name": key[1],
         "version": key[2],
         "verdict": difference.conclusion,
         "baseline": rate_document(baseline.tally) | {"design_effect": baseline.design_effect},
         "candidate": rate_document(candidate.tally) | {"design_effect": candidate.design_effect},
-        "difference": None if old is None or new is None else new - old,
+        "difference": difference.estimate,
         "interval": [difference.low, difference.high],
     }
