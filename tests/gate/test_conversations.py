@@ -207,6 +207,13 @@ def test_a_renamed_agents_run_beside_the_cases_own_holds_the_release(gate):
     assert outcome(gate) == ("hold", {("unsupported_trace_type", "one")})
 
 
+def test_a_delegate_with_no_name_cannot_stand_for_a_renamed_agent(gate):
+    renamed = turn(None, 0, "refund", "ask_billing", agent="support-v2", attributes={CASE: "one"})
+    nameless = delegate(renamed, "read", agent="unknown")
+    gate.outputs("candidate", renamed, nameless)
+    assert outcome(gate) == ("hold", {("unsupported_trace_type", "one")})
+
+
 def test_the_case_may_be_the_delegate_of_another_agent(gate):
     configure(gate, agent="billing")
     gate.outputs("anchors", *handing_over("good", "verify"), *handing_over("bad", "refund"))

@@ -150,8 +150,9 @@ class Cases:
         return [linked for each in below for linked in self._linked[_key(each)]]
 
     def _only_hands_over(self, run: Run) -> bool:
-        """Whether it is another agent's, which delegates to this one."""
-        return not self._has_manifest(run) and any(map(self._has_manifest, _below(run)))
+        """Whether it is another agent's, which delegates to this one. A run with no name might be anyone's."""
+        named = (each for each in _below(run) if (each.agent or "unknown").casefold() != "unknown")
+        return not self._has_manifest(run) and any(map(self._has_manifest, named))
 
     def _has_manifest(self, run: Run) -> bool:
         return self._manifests.for_run(run) is not None
