@@ -49,8 +49,7 @@ def _calls(run: Facts) -> Gap | None:
     """Whether there may be model or tool calls of which no span tells."""
     if gap := _spans(run):
         return gap
-    hidden = (reader(span).hidden_calls(span) for span in run.spans if span.role is not Role.OTHER)
-    return next((Gap("missing_data", *found) for found in hidden if found), None)
+    return Gap("missing_data", *run.hidden_calls) if run.hidden_calls else None
 
 
 def _outcome(run: Facts) -> Gap | None:
@@ -107,7 +106,7 @@ def _usage(field: str, run: Facts) -> Gap | None:
     remedy = _RECORD_COST if field == "cost_usd" else _REPORT_USAGE
     if gap := _model_calls(run) if run.model_calls else _calls(run):
         return gap
-    counting = [call.span for call in run.model_calls] or run.with_role(Role.AGENT)
+    counting = [call.span for call in run.model_calls] or run.agents
     left_out = calls_left_out(field, run.model_calls, run.tree)
     if any(call.span.dropped_attributes for call in left_out) or any(map(may_lack_cached_tokens, counting)):
         return DROPPED_ATTRIBUTES
@@ -151,7 +150,7 @@ def _own_tool_calls(run: Facts) -> Gap | None:
     missing = partial(Gap, "tool_calls_missing")
     if gap := _calls(run):
         return gap
-    if (hidden := run.dialect.hides_tool_calls(run.with_role(Role.AGENT), run.tool_calls)) is not None:
+    if (hidden := run.dialect.hides_tool_calls(run.agents, run.tool_calls)) is not None:
         why = "the agent made, or may have made, more tool calls than its spans show"
         return (
             missing(why, "fullsend keeps 1,024 tool spans an iteration, and some runtimes send none")

@@ -12,7 +12,7 @@ from tracescore.common.lazy import lazy
 from tracescore.core.call_tree import WholeTrace
 from tracescore.core.calls import Content, Message, ModelCall, ToolCall, ToolDefinition, Usage
 from tracescore.core.conventions import leading_convention, may_have_lost_role, reader
-from tracescore.core.conventions.base import Convention
+from tracescore.core.conventions.base import Convention, HiddenCalls
 from tracescore.core.otlp.span import LogRecord, Role, Span
 from tracescore.core.run.conversation_id import conversation_id_of
 from tracescore.core.run.cost import Estimate, estimate_cost
@@ -128,7 +128,7 @@ class Facts:
     @lazy
     def response_id(self) -> str | None:
         """The provider's id for the last model response."""
-        last = last_to_end(self.with_role(Role.MODEL))
+        last = last_to_end(self.models)
         if last is None:
             return None
         # The last span to end may be a wrapper, which leaves the id to the call inside it.
@@ -175,7 +175,7 @@ class Facts:
     @lazy
     def tool_definitions(self) -> dict[str, ToolDefinition]:
         # Later ones win: what the model was offered, and above all a definition that has a schema.
-        spans = [*self.with_role(Role.TOOL), *self.with_role(Role.AGENT), *self._layers]
+        spans = [*self.with_role(Role.TOOL), *self.agents, *self._layers]
         tools = [tool for span in spans for tool in self.transcript.tools(span)]
         return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.parameters is not None)}
 
@@ -258,6 +258,19 @@ class Facts:
         return any(map(may_have_lost_role, self.with_role(Role.OTHER)))
 
     @lazy
+    def agents(self) -> list[Span]:
+        return self.with_role(Role.AGENT)
+
+    @lazy
+    def models(self) -> list[Span]:
+        return self.with_role(Role.MODEL)
+
+    @lazy
+    def hidden_calls(self) -> HiddenCalls | None:
+        """Why an agent or a model span stands for more calls than it shows, if one does."""
+        return next(filter(None, (reader(span).hidden_calls(span) for span in (*self.agents, *self.models))), None)
+
+    @lazy
     def has_content(self) -> bool:
         """Whether any message, argument or result was captured."""
         in_tools = any(call.arguments is not None or call.result is not None for call in self.tool_calls)
@@ -274,8 +287,7 @@ class Facts:
 
     @lazy
     def _layers(self) -> dict[Span, list[Span]]:
-        models = self.with_role(Role.MODEL)
-        return model_layers(models, self.tree) if models else {}
+        return model_layers(self.models, self.tree) if self.models else {}
 
     @lazy
     def transcript(self) -> Transcript:
@@ -285,13 +297,13 @@ class Facts:
     def requests(self) -> Requests:
         # An agent's output can repeat earlier runs, so it does not stand in for model spans that were only lost.
         lost = (self.incomplete or self.has_unreadable_span) and not self.dialect.root_name
-        return Requests(self.model_calls, [] if lost else self.with_role(Role.AGENT), self.tree, self.transcript)
+        return Requests(self.model_calls, [] if lost else self.agents, self.tree, self.transcript)
 
     @lazy
     def own_agents(self) -> list[Span]:
         """Agent spans under the root, less the sub-agents that run inside tool calls or guardrails."""
         root_id = self.root and self.root.span_id
-        agents = [span for span in self.with_role(Role.AGENT) if span is not self.root]
+        agents = [span for span in self.agents if span is not self.root]
         return [span for span in agents if span.parent_id == root_id or not self.tree.scope[span]]
 
     @lazy
@@ -308,7 +320,8 @@ class Facts:
         return estimate_cost(self.cost_usd, self.model_calls, agents, self.tree, self.transcript, self.prices)
 
     def _totalling_spans(self) -> list[Span]:
-        return [span for span in self.spans if span.role is Role.AGENT or span is self.root]
+        agents = self.agents
+        return agents if self.root is None or self.root.role is Role.AGENT else [self.root, *agents]
 
 
 def in_start_order(spans: list[Span]) -> list[Span]:

@@ -36,12 +36,24 @@ def read_model_calls(layers: dict[Span, list[Span]], tree: Tree) -> list[ModelCa
 
 
 def total_usage(calls: Sequence[ModelCall], agents: Sequence[Span], tree: Tree) -> Usage:
+    if not calls and (usage := _covering_usage(agents)):
+        return usage
     totals: dict[str, Any] = {}
     for field in _AMOUNTS:
         amounts = [amount for call in calls if (amount := getattr(call, field)) is not None]
         amounts = amounts or agent_amounts(agents, tree, field)
         totals[field] = sum(amounts) if amounts else None
     return Usage(**totals)
+
+
+def _covering_usage(agents: Sequence[Span]) -> Usage | None:
+    """The common case, which needs no tree: one agent has every total, and any others are directly under it."""
+    ids = {span.span_id for span in agents}
+    top = next((span for span in agents if span.parent_id not in ids), None)
+    if top is None or top.role is not Role.AGENT or any(s is not top and s.parent_id != top.span_id for s in agents):
+        return None
+    usage = reader(top).usage(top)
+    return None if None in (usage.input_tokens, usage.output_tokens, usage.cost_usd) else usage
 
 
 def calls_left_out(field: str, calls: Sequence[ModelCall], tree: Tree) -> list[ModelCall]:
