@@ -55,10 +55,12 @@ class Attributes:
         return self.values[key].string_value if key in self.values else ""
 
     def integer(self, key: str) -> int | None:
-        return as_integer(self.get(key))
+        if key not in self.values:
+            return None
+        return (value := self.values[key]).int_value or as_integer(plain(value))
 
     def number(self, key: str) -> float | None:
-        return as_number(self.get(key))
+        return as_number(plain(self.values[key])) if key in self.values else None
 
     def flag(self, key: str) -> bool:
         return key in self.values and (self.values[key].bool_value or self.values[key].string_value == "true")

@@ -12,11 +12,11 @@ def decode(records: Sequence[Record]) -> tuple[dict[bytes, Span], list[LogRecord
     logs = {encoded: LogRecord(origin, encoded) for origin, encoded in records if origin.is_log}
     if logs:
         records = [record for record in records if not record[0].is_log]
-    spans: dict[bytes, Span] = {}
-    for span in Span.decode_all([origin for origin, _ in records], [encoded for _, encoded in records]):
+    decoded = list(Span.decode_all([origin for origin, _ in records], [encoded for _, encoded in records]))
+    spans = {span.span_id: span for span in decoded}
+    if len(spans) < len(decoded):
         # Of two that share an id but differ, the one kept must not depend on which came first.
-        if span.span_id not in spans or _rank(span) > _rank(spans[span.span_id]):
-            spans[span.span_id] = span
+        spans.update((span.span_id, span) for span in sorted(decoded, key=_rank))
     classify(spans.values())
     return spans, sorted(logs.values(), key=lambda log: (log.time_ns, log.encoded))
 
