@@ -55,6 +55,7 @@ class RunMetrics:
         """By instrumentation scope. It is replaced and never changed, since other threads read it."""
         for cause in Cause:
             self._closed.labels(cause)
+        self._unread.labels(OTHER_SCOPES)
 
     def count(self, closed: Sequence[Closed], results: Sequence[Examination], now: float) -> None:
         for cause, runs in collections.Counter(cause for cause, _ in closed).items():
