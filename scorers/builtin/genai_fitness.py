@@ -4,7 +4,7 @@ from tracescore.core.calls import ToolCall
 from tracescore.core.conventions import FULLSEND
 from tracescore.core.otlp.span import Role
 from tracescore.core.run import Run
-from tracescore.core.run.evidence import MISSING_SPANS, RAISE_COUNT_LIMIT
+from tracescore.core.run.gaps import MISSING_SPANS, RAISE_COUNT_LIMIT
 from tracescore.core.score import Verdict
 from tracescore.scorers.base import Scorer
 from tracescore.scorers.builtin.fullsend_skips import never_started

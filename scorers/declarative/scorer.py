@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from tracescore.common.numbers import as_number
 from tracescore.core.otlp.span import Span
 from tracescore.core.run import Fact, Gap, Run
-from tracescore.core.run.evidence import DROPPED_ATTRIBUTES
+from tracescore.core.run.gaps import DROPPED_ATTRIBUTES
 from tracescore.core.score import Label, Verdict
 from tracescore.scorers.base import Lane, Scorer
 from tracescore.scorers.declarative.check import Check

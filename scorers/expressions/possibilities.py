@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from tracescore.core.run import Gap, Run
-from tracescore.core.run.evidence import DROPPED_ATTRIBUTES, FACTS
+from tracescore.core.run.gaps import DROPPED_ATTRIBUTES, FACTS
 from tracescore.scorers.expressions.outline import Outline
 
 _FAR_MORE = 2**40

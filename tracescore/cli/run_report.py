@@ -12,7 +12,7 @@ from tracescore.core.otlp.span import LogRecord, Span
 from tracescore.core.run import Cause, Gap, Run, in_start_order
 from tracescore.core.run.conversation import Conversation
 from tracescore.core.run.decoding import decode
-from tracescore.core.run.evidence import FACTS
+from tracescore.core.run.gaps import FACTS
 from tracescore.receiver.files import runs_in
 from tracescore.scorers.engine.linking import link_runs
 from tracescore.scorers.manifests.manifest_set import DEFAULT_MANIFEST, Manifests

@@ -12,19 +12,9 @@ from tracescore.core.otlp.span import Role, Span
 from tracescore.core.run.dialogue import Dialogue
 from tracescore.core.run.empty_reply import ended_on_nothing
 from tracescore.core.run.facts import Facts
-from tracescore.core.run.gaps import (
-    DROPPED_ATTRIBUTES,
-    FACTS,
-    MISSING_DELEGATE,
-    MISSING_SPANS,
-    RAISE_COUNT_LIMIT,
-    Fact,
-    Gap,
-)
+from tracescore.core.run.gaps import DROPPED_ATTRIBUTES, MISSING_DELEGATE, MISSING_SPANS, RAISE_COUNT_LIMIT, Fact, Gap
 from tracescore.core.run.model_calls import calls_left_out, may_lack_cached_tokens
 from tracescore.core.run.tool_stops import unanswered_stops
-
-__all__ = ["DROPPED_ATTRIBUTES", "FACTS", "MISSING_SPANS", "RAISE_COUNT_LIMIT", "Fact", "Gap", "find_gap"]
 
 _WITHOUT_TOOL_STOP = ("gemini", "google", "gcp.", "response")
 _INSTRUMENT_MODEL = "instrument the model's client"

@@ -2,8 +2,8 @@
 
 from tracescore.common.lazy import lazy
 from tracescore.core.run.dialogue import Dialogue
-from tracescore.core.run.evidence import FACTS, MISSING_SPANS, Fact, Gap, find_gap
-from tracescore.core.run.gaps import OWN_FACTS
+from tracescore.core.run.evidence import find_gap
+from tracescore.core.run.gaps import FACTS, MISSING_SPANS, OWN_FACTS, Fact, Gap
 from tracescore.core.run.turn import Turn
 from tracescore.core.run.turn_making import turn_of
 
